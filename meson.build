@@ -1,0 +1,23 @@
+project(
+  'riata', 'c', 'cython',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>=1.4',
+  default_options: ['buildtype=release'],
+)
+
+py = import('python').find_installation(pure: false)
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-Xboundscheck=False', '-Xwraparound=False', '-Xcdivision=True', '-Xcpow=True',
+  '-Xauto_pickle=False',
+  language: 'cython',
+)
+# These change no result; they let the compiler vectorise square roots and selections.
+add_project_arguments(
+  cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math'),
+  language: 'c',
+)
+
+subdir('src/riata')

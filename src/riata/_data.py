@@ -1,0 +1,52 @@
+"""The rows of a problem: X, the encoded response, weights and offset."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ._design import Design
+from ._families import Gaussian
+from ._inputs import Floats, as_offset, as_weights
+from ._options import Settings
+from ._results import Schema
+
+
+@dataclass
+class Data:
+    design: Design
+    schema: Schema
+    y: Floats  # (n_outputs, n_rows)
+    weight: Floats  # sums to 1
+    uniform: bool
+    offset: Floats | None
+
+    @classmethod
+    def of(cls, X: Any, y: Any, settings: Settings) -> "Data":
+        design, family = Design.of(X), settings.family
+        n_rows, n_features = design.shape
+        if y is None:
+            raise ValueError("y is missing: it must not be None")
+        encoded, classes = family.encode(y)
+        if encoded.shape[1] != n_rows:
+            raise ValueError(f"X has {n_rows} rows, but y has length {encoded.shape[1]}")
+        if settings.dropout and not isinstance(family, Gaussian):
+            raise ValueError("dropout is defined for family='gaussian' only")
+        several = len(encoded) > 1 or (isinstance(family, Gaussian) and np.ndim(y) == 2)
+        schema = Schema(
+            family, n_features, len(encoded) if several else None, classes, design.feature_names
+        )
+        if settings.sample_weight is None:
+            weight, uniform = np.full(n_rows, 1 / n_rows), True
+        else:
+            weight = as_weights(settings.sample_weight, n_rows)
+            uniform = bool(weight.min() == weight.max())
+        offset = settings.offset
+        if offset is not None:
+            offset = as_offset(offset, n_rows, len(encoded))
+        return cls(design, schema, encoded, weight, uniform, offset)
+
+    def reweighted(self, counts: np.ndarray) -> "Data":
+        """The same data with each row counted so many times; X is shared."""
+        weight = self.weight * counts
+        return replace(self, weight=weight / weight.sum(), uniform=False)

@@ -1,0 +1,165 @@
+"""X, validated once, in a layout that the kernels can read in place."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ._inputs import Floats, as_floats, as_numbers
+from .core.dense import DenseMatrix
+from .core.matrix import Matrix
+from .core.sparse import SparseMatrix
+
+
+class Design:
+    """A feature matrix prepared for many fits, accepted wherever X is.
+
+    Threads may share one. It keeps what fits learn about X alone, such as its Gram matrix, so X
+    must not change while the design is in use.
+
+    Parameters
+    ----------
+    X : array-like, data frame or scipy sparse matrix of shape (n_samples, n_features)
+        Contiguous float32 and float64 arrays, CSC and CSR are used without a copy.
+
+    Attributes
+    ----------
+    shape : (int, int)
+    feature_names : tuple or None
+        The column labels of a data frame.
+    """
+
+    values: Any
+    matrix: Matrix
+
+    def __init__(self, X: Any) -> None:
+        self._adopt(X)
+        self.require_finite()
+
+    @classmethod
+    def of(cls, X: Any) -> "Design":
+        """A design whose values are not checked yet: a fit's first pass does that."""
+        if isinstance(X, Design):
+            return X
+        design = cls.__new__(cls)
+        design._adopt(X)
+        return design
+
+    def _adopt(self, X: Any) -> None:
+        self.feature_names: tuple[Any, ...] | None = None
+        if isinstance(X, Design):
+            self.feature_names, X = X.feature_names, X.values
+        elif hasattr(X, "columns"):
+            self.feature_names, X = tuple(X.columns), _frame_values(X)
+        self.is_sparse = sp.issparse(X)
+        if not self.is_sparse:
+            X = as_numbers(X, "X")
+        if X.ndim != 2:
+            raise ValueError(f"X must be 2-dimensional, rows by features; its shape is {X.shape}")
+        if 0 in X.shape:
+            raise ValueError(f"X has no {'columns' if X.shape[0] else 'rows'}")
+        if max(X.shape) >= 2**31 - 8:
+            raise ValueError(f"X has shape {X.shape}; riata's limit is 2**31 rows or columns")
+        self.shape: tuple[int, int] = X.shape
+        if self.is_sparse:
+            self.values, self.matrix = _prepare_sparse(X)
+        else:
+            self.values = _storage(X)
+            self.matrix = DenseMatrix(self.values)
+        self.cache: dict[Any, Any] = {}
+        self._finite = False
+
+    @property
+    def entries(self) -> np.ndarray:
+        """The stored numbers."""
+        return self.values.data[: self.values.nnz] if self.is_sparse else self.values
+
+    @cached_property
+    def rows(self) -> Any:
+        """X in a form whose rows are cheap to slice."""
+        return self.values.tocsr() if self.is_sparse else self.values
+
+    def require_finite(self) -> None:
+        if not self._finite and self.entries.size:
+            as_floats([self.entries.min(), self.entries.max()], "X")
+        self._finite = True
+
+    def shifted(self, columns: np.ndarray, row: int) -> tuple["Design", Floats]:
+        """Sparse X with `row`'s values subtracted from some columns, and what was subtracted."""
+        shift = np.where(columns, self.values[[row]].toarray()[0], 0.0).astype(np.float64)
+        cached = self.cache.get("shifted")
+        if cached is None or not np.array_equal(cached[1], shift):
+            shifts = sp.csr_array(np.ones((self.shape[0], 1))) @ sp.csr_array(shift[None])
+            cached = Design.of((self.values - shifts).asformat(self.values.format)), shift
+            self.cache["shifted"] = cached
+        return cached
+
+    def __getstate__(self) -> tuple[Any, Any]:
+        return self.values, self.feature_names
+
+    def __setstate__(self, state: tuple[Any, Any]) -> None:
+        self._adopt(state[0])
+        self.feature_names = state[1]
+
+    def __repr__(self) -> str:
+        layout = self.values.format if self.is_sparse else "dense"
+        return f"Design({self.shape[0]} x {self.shape[1]}, {layout} {self.values.dtype})"
+
+
+def _frame_values(frame: Any) -> Any:
+    kinds = [getattr(dtype, "kind", "O") for dtype in getattr(frame, "dtypes", "O")]
+    if not set(kinds) <= set("fiub"):
+        return frame
+    if hasattr(frame, "iloc") and all(getattr(t, "fill_value", 1) == 0 for t in frame.dtypes):
+        return frame.sparse.to_coo()
+    # Left to itself, pandas would box nullable columns, or booleans beside numbers, as objects.
+    if len(set(frame.dtypes)) > 1 or not isinstance(next(iter(frame.dtypes), None), np.dtype):
+        return frame.to_numpy(dtype=np.float64, na_value=np.nan)
+    return frame
+
+
+def _storage(array: np.ndarray) -> np.ndarray:
+    """Contiguous float64, or float32 where that loses nothing."""
+    dtype = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
+    flags = array.flags
+    if array.dtype == dtype and flags.forc and flags.aligned:
+        return array
+    return np.array(array, dtype, order="K")
+
+
+def _prepare_sparse(X: Any) -> tuple[Any, SparseMatrix]:
+    if X.format not in ("csc", "csr"):
+        X = _compress(X)
+    data, indices, indptr = as_numbers(X.data, "X"), X.indices, X.indptr
+    if (
+        indptr.shape != (X.shape[X.format == "csc"] + 1,)
+        or indptr.dtype.kind not in "iu"
+        or indptr[0] != 0
+        or indptr[-1] > min(data.size, indices.size)
+        or (indptr[1:] < indptr[:-1]).any()
+    ):
+        raise ValueError("X has a broken indptr: it must rise from 0 to the number of entries")
+    if indices.dtype.kind not in "iu" or indices.ndim != 1 or data.ndim != 1:
+        raise ValueError("X has broken sparse indices: they must be a vector of integers")
+    # A new container, because scipy's own methods sort and cast a matrix in place.
+    clean = (sp.csc_array if X.format == "csc" else sp.csr_array)(X.shape)
+    index_type = np.int32 if indices.dtype == indptr.dtype == np.int32 else np.int64
+    clean.data = _storage(data[: indptr[-1]])
+    clean.indices = np.require(indices[: indptr[-1]], index_type, "CA")
+    clean.indptr = np.require(indptr, index_type, "CA")
+    matrix = SparseMatrix(clean)
+    if not matrix.has_duplicates:
+        return clean, matrix
+    clean = clean.copy().astype(np.float64, copy=False)
+    clean.sum_duplicates()
+    return clean, SparseMatrix(clean)
+
+
+def _compress(X: Any) -> Any:
+    X = X.tocoo()
+    try:  # the constructor checks the indices, which conversion trusts
+        data = as_numbers(X.data, "X").astype(np.float64, copy=False)
+        return sp.coo_array((data, X.coords), shape=X.shape).tocsc()
+    except ValueError as error:
+        raise ValueError(f"X is not a valid sparse matrix: {error}") from error

@@ -1,0 +1,149 @@
+"""Families: how y is read, which compiled loss fits it, and how predictions are scored."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ._inputs import Floats, as_array, as_choice, as_floats, as_labels
+from .core import loss
+
+
+class NoFiniteIntercept(ValueError):
+    """y is so one-sided that the intercept would have to be infinite."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """Base of the objects that `family=` accepts. Arrays are (n_outputs, n_rows) throughout."""
+
+    name: ClassVar[str]
+    classifies: ClassVar[bool] = False
+
+    def encode(self, y: Any) -> tuple[Floats, np.ndarray | None]:
+        """The response as the loss wants it, and the class labels if it has any."""
+        values = as_floats(y, "y")
+        if values.ndim != 1 and values.shape[1:] != (1,):
+            raise ValueError(f"y must be 1-dimensional for {self.name}; it is {values.shape}")
+        return np.array(values.reshape(1, -1)), None
+
+    def require_finite_intercept(self, y: Floats, weight: Floats) -> None:
+        """Raise NoFiniteIntercept if need be."""
+
+    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
+        """A new compiled loss, for one fit."""
+        raise NotImplementedError
+
+    def mean(self, eta: Floats) -> Floats:
+        """The inverse link."""
+        return eta
+
+    def classify(self, eta: Floats) -> np.ndarray:
+        """The place in `classes` of each row's likeliest class."""
+        return (eta[0] > 0).astype(np.intp)
+
+    def __repr__(self) -> str:
+        return repr(self.name)
+
+
+class Gaussian(Family):
+    name = "gaussian"
+
+    def encode(self, y: Any) -> tuple[Floats, None]:
+        values = as_floats(y, "y")
+        if values.ndim not in (1, 2) or 0 in values.shape[1:]:
+            raise ValueError(f"y must be a vector or a matrix; its shape is {values.shape}")
+        return np.array(values.T, order="C", ndmin=2), None
+
+    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
+        return loss.Gaussian(y if offset is None else y - offset, weight, False)
+
+
+class Binomial(Family):
+    name = "binomial"
+    classifies = True
+
+    def encode(self, y: Any) -> tuple[Floats, np.ndarray]:
+        values = as_array(y, "y")
+        if values.dtype.kind == "O" and all(type(value) is float for value in values.flat):
+            values = values.astype(np.float64)
+        if values.dtype.kind in "fiub":
+            shares = super().encode(values)[0]
+            if shares.size and shares.min() >= 0 and shares.max() <= 1:
+                return shares, np.array([0, 1], values.dtype)
+        classes, codes = _classes(values)
+        if len(classes) != 2:
+            raise ValueError(
+                f"y must hold two classes, or proportions between 0 and 1; it has {len(classes)} "
+                + ("class" if len(classes) == 1 else "classes, so use family='multinomial'")
+            )
+        return codes[None].astype(np.float64), classes
+
+    def require_finite_intercept(self, y: Floats, weight: Floats) -> None:
+        if not (y[0] @ weight > 0 and (1 - y[0]) @ weight > 0):
+            raise NoFiniteIntercept("y has only one class among the rows with weight")
+
+    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
+        return loss.Binomial(y, weight, offset)
+
+    def mean(self, eta: Floats) -> Floats:
+        return np.exp(-np.logaddexp(0, -eta))
+
+
+class Multinomial(Family):
+    name = "multinomial"
+    classifies = True
+
+    def encode(self, y: Any) -> tuple[Floats, np.ndarray]:
+        classes, codes = _classes(y)
+        if len(classes) < 2:
+            raise ValueError("y has only one class")
+        return (codes == np.arange(len(classes))[:, None]).astype(np.float64), classes
+
+    def require_finite_intercept(self, y: Floats, weight: Floats) -> None:
+        if not (y @ weight).all():
+            raise NoFiniteIntercept("y has a class whose rows all have zero sample_weight")
+
+    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
+        return loss.Multinomial(y, weight, offset)
+
+    def mean(self, eta: Floats) -> Floats:
+        odds = np.exp(eta - eta.max(axis=0))
+        return odds / odds.sum(axis=0)
+
+    def classify(self, eta: Floats) -> np.ndarray:
+        return eta.argmax(axis=0)
+
+
+class Poisson(Family):
+    name = "poisson"
+
+    def encode(self, y: Any) -> tuple[Floats, None]:
+        values = super().encode(y)[0]
+        if (values < 0).any():
+            raise ValueError(f"y has a negative value, outside the range of the {self.name} family")
+        return values, None
+
+    def require_finite_intercept(self, y: Floats, weight: Floats) -> None:
+        if not y[0] @ weight > 0:
+            raise NoFiniteIntercept("y is zero in all the rows with weight")
+
+    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
+        return loss.Poisson(y, weight, offset)
+
+    def mean(self, eta: Floats) -> Floats:
+        return np.exp(eta)
+
+
+def _classes(y: Any) -> tuple[np.ndarray, np.ndarray]:
+    classes, codes = as_labels(y, "y")
+    if classes.dtype.kind == "f" and (classes % 1).any():
+        raise ValueError("y has continuous values: neither class labels nor proportions in [0, 1]")
+    return classes, codes
+
+
+FAMILIES = {family.name: family() for family in (Gaussian, Binomial, Multinomial, Poisson)}
+
+
+def as_family(value: Any) -> Family:
+    return value if isinstance(value, Family) else FAMILIES[as_choice(value, "family", FAMILIES)]

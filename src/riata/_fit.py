@@ -1,0 +1,109 @@
+"""The public functions that fit rows of data."""
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from ._data import Data
+from ._inputs import as_count, as_real, as_vector
+from ._options import Options, Settings
+from ._problem import pose
+from ._results import Fit, Path
+from ._threads import serial_blas
+from ._tracing import Grid, Tracer, warn_if_short
+
+
+def solve(X: Any, y: Any, alpha: float, **options: Unpack[Options]) -> Fit:
+    """Fit a penalised linear model at one strength.
+
+    Minimises the weighted mean loss plus
+    ``alpha * sum(l1_ratio * abs(w) + (1 - l1_ratio) * w**2 / 2)``.
+
+    Parameters
+    ----------
+    X : array-like, data frame, sparse matrix or Design, of shape (n_samples, n_features)
+    y : array-like of shape (n_samples,)
+        Numbers or class labels. For least squares, a matrix is a multi-task fit.
+    alpha : float
+        The strength of the penalty, at least 0.
+    **options
+        See `Options`.
+    """
+    settings, alpha = Settings.of(options), as_real(alpha, "alpha")
+    data = Data.of(X, y, settings)
+    with serial_blas(data.design.entries.size):
+        tracer = Tracer(pose(data, settings, 1, alpha), np.array([alpha]))
+        tracer.run()
+        fit, statuses = tracer.fit()
+    warn_if_short(statuses, settings.warn)
+    return fit
+
+
+def path(
+    X: Any,
+    y: Any,
+    alphas: Any = None,
+    alpha_min_ratio: float | None = None,
+    max_nonzero: int | None = None,
+    **options: Unpack[Options],
+) -> Path:
+    """Fit a model at each of many strengths, each starting from the one before.
+
+    Parameters
+    ----------
+    X, y
+        As in `solve`.
+    alphas : int or sequence, default 100
+        The strengths, or how many to space geometrically down from `alpha_max`.
+    alpha_min_ratio : float, default 1e-4, or 1e-2 with more columns than rows
+        Where the automatic grid ends, as a share of `alpha_max`.
+    max_nonzero : int, optional
+        End the path before the first fit with more non-zero coefficients than this.
+    **options
+        See `Options`.
+    """
+    settings = Settings.of(options)
+    data = Data.of(X, y, settings)
+    grid = Grid(alphas, alpha_min_ratio, data.design.shape[1] > data.design.shape[0])
+    if max_nonzero is not None:
+        max_nonzero = as_count(max_nonzero, "max_nonzero")
+    with serial_blas(data.design.entries.size):
+        tracer = Tracer(pose(data, settings, grid.count, grid.lowest), grid, max_nonzero)
+        tracer.run()
+        result, statuses = tracer.path()
+    warn_if_short(statuses, settings.warn)
+    return result
+
+
+def alpha_max(X: Any, y: Any, **options: Unpack[Options]) -> float:
+    """The least alpha at which every penalised coefficient is zero, or as near as its bounds allow.
+
+    Ridge has no such alpha. It gets the one where its automatic grid starts, at which the fit
+    explains at most half a percent of the deviance.
+    """
+    settings = Settings.of(options)
+    data = Data.of(X, y, settings)
+    with serial_blas(data.design.entries.size):
+        return pose(data, settings).solver().alpha_max()
+
+
+def duality_gap(
+    X: Any, y: Any, coef: Any, intercept: Any, alpha: float, **options: Unpack[Options]
+) -> float:
+    """A bound on how far any coefficients' objective is above the minimum.
+
+    It judges solutions from any solver. It is infinite for coefficients that break their bounds,
+    and NaN at alpha = 0.
+    """
+    settings, alpha = Settings.of(options), as_real(alpha, "alpha")
+    data = Data.of(X, y, settings)
+    intercept = as_vector(intercept, "intercept", len(data.y), "output")
+    if intercept.any() and not settings.fit_intercept:
+        raise ValueError("intercept must be 0 when fit_intercept=False")
+    with serial_blas(data.design.entries.size):
+        problem = pose(data, replace(settings, callback=None))
+        coef = problem.coefficients(coef, "coef")
+        if problem.x_shift is not None:
+            intercept = intercept + coef @ problem.x_shift
+        return problem.solver().duality_gap(coef, intercept - problem.y_shift, alpha)

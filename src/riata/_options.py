@@ -1,0 +1,167 @@
+"""The options that every fitting function shares: defined, documented and validated here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._families import FAMILIES, Family, as_family
+from ._inputs import as_choice, as_count, as_flag, as_real
+
+UPDATES = ("auto", "residual", "covariance")
+
+
+class Options(TypedDict, total=False):
+    """Keyword options, with the same meaning in every function that fits.
+
+    Parameters
+    ----------
+    family : str or Family, default "gaussian"
+        The loss: "gaussian", "binomial", "multinomial" or "poisson".
+    l1_ratio : float, default 1
+        The share of the penalty that is L1: 1 is the lasso, and 0 is ridge.
+    sample_weight : array of shape (n_samples,)
+        Non-negative row weights. Only their ratios matter.
+    offset : array of shape (n_samples,) or (n_samples, n_outputs)
+        A fixed term of the linear predictor.
+    penalty_factor : array of shape (n_features,) or (n_groups,)
+        Multiplies each feature's penalty: 0 leaves it unpenalised, and inf leaves it out.
+        Groups are taken in the sorted order of their labels.
+    lower, upper : float or array of shape (n_features,)
+        Bounds on the coefficients.
+    feature_groups : array of shape (n_features,)
+        A label for each column. Columns with one label are kept or dropped together.
+    joint : bool, default False
+        For "multinomial": keep or drop each feature for all classes at once.
+    dropout : float, default 0
+        For least squares: minimise the expected loss when each entry of X is dropped with this
+        probability, and the others are scaled up to match.
+    fit_intercept : bool, default True
+    standardize : bool, default False
+        Penalise as if each column had unit variance. Results stay in the units of X.
+    coef_init : array shaped like the coefficients
+        Where to start.
+    tol : float, default 1e-6
+        Stop when ``gap <= tol * objective``, or without a gap when ``kkt_residual <= tol``.
+    max_iter : int, default 100000
+        The most sweeps for each alpha.
+    selection : {"cyclic", "random"}, default "cyclic"
+        The order of the coordinates in a sweep.
+    random_state : int, Generator or RandomState, default 0
+        Seeds whatever is random.
+    update : {"auto", "residual", "covariance"}, default "auto"
+        Whether a sweep keeps the residual up to date, or the gradient through a Gram matrix.
+    n_threads : int, default all usable cores
+    memory_budget : float, default 2**31
+        Bytes allowed for Gram matrices and their factors, and for a copy of X that is quicker
+        to search.
+    progress : bool, default False
+        Show a progress bar. It needs tqdm.
+    warn : bool, default True
+        Issue a ConvergenceWarning when a fit stops short.
+    callback : callable
+        Called with an `Iteration` after each check of all of X. Returning True stops the fit.
+    """
+
+    family: str | Family
+    l1_ratio: float
+    sample_weight: ArrayLike | None
+    offset: ArrayLike | None
+    penalty_factor: ArrayLike | None
+    lower: ArrayLike | None
+    upper: ArrayLike | None
+    feature_groups: ArrayLike | None
+    joint: bool
+    dropout: float
+    fit_intercept: bool
+    standardize: bool
+    coef_init: ArrayLike | None
+    tol: float
+    max_iter: int
+    selection: Literal["cyclic", "random"]
+    random_state: int | np.random.Generator | np.random.RandomState | None
+    update: Literal["auto", "residual", "covariance"]
+    n_threads: int | None
+    memory_budget: float
+    progress: bool
+    warn: bool
+    callback: Callable[[Any], bool | None] | None
+
+
+@dataclass
+class Settings:
+    """Options with their defaults. Arrays are checked later, against the shape of the data."""
+
+    family: Family = FAMILIES["gaussian"]
+    l1_ratio: float = 1.0
+    sample_weight: Any = None
+    offset: Any = None
+    penalty_factor: Any = None
+    lower: Any = None
+    upper: Any = None
+    feature_groups: Any = None
+    joint: bool = False
+    dropout: float = 0.0
+    fit_intercept: bool = True
+    standardize: bool = False
+    coef_init: Any = None
+    tol: float = 1e-6
+    max_iter: int = 100_000
+    selection: str = "cyclic"
+    random_state: int = 0
+    update: str = "auto"
+    n_threads: int | None = None
+    memory_budget: float = 2.0**31
+    progress: bool = False
+    warn: bool = True
+    callback: Any = None
+
+    @classmethod
+    def of(cls, options: Any) -> "Settings":
+        settings = cls()
+        for name, value in options.items():
+            if name not in Options.__annotations__:
+                raise TypeError(f"unknown option {name!r}; see help(riata.Options)")
+            if value is not None:
+                setattr(settings, name, _CHECKS[name](value, name) if name in _CHECKS else value)
+        return settings
+
+
+def _as_seed(value: Any, name: str) -> int:
+    if isinstance(value, (np.random.Generator, np.random.RandomState)):
+        return int.from_bytes(value.bytes(8))
+    return as_count(value, name) % 2**64
+
+
+def _as_dropout(value: Any, name: str) -> float:
+    if as_real(value, name, 0, 1) == 1:
+        raise ValueError("dropout must be below 1")
+    return float(value)
+
+
+def _as_callable(value: Any, name: str) -> Any:
+    if not callable(value):
+        raise ValueError(f"{name} must be callable; got {value!r}")
+    return value
+
+
+_CHECKS: dict[str, Callable[[Any, str], Any]] = {
+    "family": lambda value, name: as_family(value),
+    "l1_ratio": lambda value, name: as_real(value, name, 0, 1),
+    "joint": as_flag,
+    "dropout": _as_dropout,
+    "fit_intercept": as_flag,
+    "standardize": as_flag,
+    "tol": as_real,
+    "max_iter": lambda value, name: min(as_count(value, name), 2**62),
+    "selection": lambda value, name: as_choice(value, name, ("cyclic", "random")),
+    "random_state": _as_seed,
+    "update": lambda value, name: as_choice(value, name, UPDATES),
+    "n_threads": lambda value, name: as_count(value, name, 1),
+    "memory_budget": as_real,
+    "progress": as_flag,
+    "warn": as_flag,
+    "callback": _as_callable,
+}

@@ -1,0 +1,246 @@
+"""What fits return: immutable, picklable, and able to predict."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from ._design import Design
+from ._families import Family
+from ._inputs import Floats, as_choice, as_offset
+
+Kind = Literal["response", "link", "class"]
+
+
+class Frozen:
+    """Makes a frozen dataclass's arrays read-only too."""
+
+    def __post_init__(self) -> None:
+        for value in self.__dict__.values():
+            if type(value) is np.ndarray:
+                value.setflags(write=False)
+            elif type(value) is sp.csr_array:
+                for part in value.data, value.indices, value.indptr:
+                    part.setflags(write=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.__post_init__()
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """What a model takes and gives. `n_outputs` is None for a single, unwrapped output."""
+
+    family: Family
+    n_features: int
+    n_outputs: int | None = None
+    classes: np.ndarray | None = None
+    feature_names: tuple[Any, ...] | None = None
+
+    @property
+    def coef_shape(self) -> tuple[int, ...]:
+        return (self.n_outputs, self.n_features) if self.n_outputs else (self.n_features,)
+
+    def check(self, X: Any) -> Design:
+        design = Design.of(X)
+        if design.shape[1] != self.n_features:
+            raise ValueError(f"X has {design.shape[1]} features; the model has {self.n_features}")
+        ours, theirs = self.feature_names, design.feature_names
+        if ours is not None and theirs is not None and ours != theirs:
+            a, b = next((a, b) for a, b in zip(theirs, ours, strict=True) if a != b)
+            raise ValueError(
+                f"X's columns differ from the fitted ones in name or order: found {a!r} where "
+                f"{b!r} was expected. Select them with X[list(fit.feature_names)]"
+            )
+        design.require_finite()
+        return design
+
+    def predict(self, X: Any, coef: Any, intercept: Any, offset: Any, kind: Kind) -> np.ndarray:
+        """Predictions of several models, as (n_rows, n_models) or (n_rows, n_models, n_outputs)."""
+        as_choice(kind, "kind", ("response", "link", "class"))
+        if kind == "class" and self.classes is None:
+            raise ValueError(f"kind='class' needs a family with classes, not {self.family!r}")
+        eta = linear_predictor(self.check(X).values, coef, intercept)
+        if offset is not None:
+            eta += as_offset(offset, eta.shape[2], len(eta))[:, None]
+        if kind == "class":
+            assert self.classes is not None
+            return self.classes[self.family.classify(eta).T]
+        values = (self.family.mean(eta) if kind == "response" else eta).T
+        return values if self.n_outputs else values[..., 0]
+
+
+def linear_predictor(X: Any, coef: Any, intercept: Any) -> Floats:
+    """(n_outputs, n_models, n_rows), from `coef` with one row per model."""
+    n_models, (n_rows, n_features) = coef.shape[0], X.shape
+    coef = coef.reshape((-1, n_features))
+    if sp.issparse(coef):
+        coef = coef.tocsr()
+        used = np.flatnonzero(np.bincount(coef.indices, minlength=n_features))
+        X, coef = (X[:, used], coef[:, used]) if 2 * len(used) < n_features else (X, coef)
+        coef = coef.toarray()
+    eta = (X @ coef.T).T.reshape(n_models, -1, n_rows) + np.reshape(intercept, (n_models, -1, 1))
+    return eta.swapaxes(0, 1)
+
+
+class Model(Frozen):
+    schema: Schema
+
+    @property
+    def family(self) -> Family:
+        return self.schema.family
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        """The labels of a classification, sorted. A binomial model predicts the second."""
+        return self.schema.classes
+
+    @property
+    def feature_names(self) -> tuple[Any, ...] | None:
+        """The column labels, if X was a data frame."""
+        return self.schema.feature_names
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Model):
+    """The solution at one alpha.
+
+    Attributes
+    ----------
+    alpha : float
+    coef : ndarray of shape (n_features,) or (n_outputs, n_features)
+    intercept : float or ndarray of shape (n_outputs,)
+    objective : float
+    gap : float
+        The duality gap: the objective is at most this far above its minimum. It is NaN where
+        there is no useful dual point, as at alpha = 0.
+    kkt_residual : float
+        A scale-free bound on the violation of the optimality conditions.
+    converged : bool
+    n_iter : int
+        The number of sweeps.
+    deviance_ratio : float
+        The share of the null model's deviance that is explained.
+    """
+
+    alpha: float
+    coef: Floats
+    intercept: Any
+    objective: float
+    gap: float
+    kkt_residual: float
+    converged: bool
+    n_iter: int
+    deviance_ratio: float
+    schema: Schema
+
+    @property
+    def n_nonzero(self) -> int:
+        return int(np.count_nonzero(self.coef))
+
+    @property
+    def selected(self) -> dict[Any, Any]:
+        """The non-zero coefficients, by column label or number."""
+        used = np.flatnonzero(np.atleast_2d(self.coef).any(axis=0)).tolist()
+        names = self.feature_names or range(self.schema.n_features)
+        return {names[j]: self.coef[..., j].tolist() for j in used}
+
+    def predict(self, X: Any, offset: Any = None, *, kind: Kind = "response") -> np.ndarray:
+        """Predict for each row of X.
+
+        Parameters
+        ----------
+        X : array-like, data frame, sparse matrix or Design
+        offset : array of shape (n_samples,) or (n_samples, n_outputs), optional
+        kind : {"response", "link", "class"}
+            The mean of y (for classes, probabilities), the linear predictor, or the label.
+        """
+        return self.schema.predict(X, self.coef.reshape(1, -1), self.intercept, offset, kind)[:, 0]
+
+    def __repr__(self) -> str:
+        state = f"gap {self.gap:.1e}" if self.gap >= 0 else f"KKT residual {self.kkt_residual:.1e}"
+        selected = sorted(self.selected.items(), key=lambda item: -np.abs(item[1]).max())
+        rows = [("intercept", self.intercept), *selected[:20]]
+        width = max(len(str(name)) for name, _ in rows)
+        lines = [
+            f"Fit({self.family!r}, alpha={self.alpha:.4g}): {len(selected)} of "
+            f"{self.schema.n_features} features, objective {self.objective:.6g}, {state}"
+            + ("" if self.converged else ", NOT CONVERGED"),
+            *(f"  {name!s:{width}}{_cells(values)}" for name, values in rows),
+        ]
+        if len(selected) > 20:
+            lines.append(f"  ... and {len(selected) - 20} smaller ones")
+        return "\n".join(lines)
+
+
+def _cells(values: Any) -> str:
+    values = np.atleast_1d(values)
+    return "".join(f" {value:11.5g}" for value in values[:6]) + " ..." * (len(values) > 6)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(Model):
+    """Solutions down a grid of alphas. ``path[k]`` is the `Fit` at ``alphas[k]``.
+
+    Attributes
+    ----------
+    alphas : ndarray of shape (n_alphas,)
+        In descending order.
+    coef : scipy.sparse.csr_array of shape (n_alphas, n_outputs * n_features)
+        Each row holds the coefficients output by output.
+    intercept, objective, gap, kkt_residual, converged, n_iter, deviance_ratio : ndarray
+        As in `Fit`, for each alpha.
+    """
+
+    alphas: Floats
+    coef: sp.csr_array
+    intercept: Floats
+    objective: Floats
+    gap: Floats
+    kkt_residual: Floats
+    converged: NDArray[np.bool_]
+    n_iter: NDArray[np.intp]
+    deviance_ratio: Floats
+    schema: Schema
+
+    @property
+    def n_nonzero(self) -> NDArray[np.intp]:
+        return np.diff(self.coef.indptr).astype(np.intp)
+
+    def __len__(self) -> int:
+        return len(self.alphas)
+
+    def __iter__(self) -> Iterator[Fit]:
+        return (self[k] for k in range(len(self)))
+
+    def __getitem__(self, k: int) -> Fit:
+        k = range(len(self))[k]
+        entries = slice(*self.coef.indptr[k : k + 2])
+        coef = np.zeros(self.schema.coef_shape)
+        coef.put(self.coef.indices[entries], self.coef.data[entries])
+        intercept = self.intercept[k] if self.schema.n_outputs else float(self.intercept[k])
+        scalars = self.objective, self.gap, self.kkt_residual, self.converged, self.n_iter
+        rest = [values[k].item() for values in (*scalars, self.deviance_ratio)]
+        return Fit(float(self.alphas[k]), coef, intercept, *rest, schema=self.schema)
+
+    def predict(self, X: Any, offset: Any = None, *, kind: Kind = "response") -> np.ndarray:
+        """As `Fit.predict`, with the alphas along the second axis."""
+        return self.schema.predict(X, self.coef, self.intercept, offset, kind)
+
+    def __repr__(self) -> str:
+        n_short = len(self) - self.converged.sum()
+        lines = [
+            f"Path({self.family!r}): {len(self)} alphas, {self.schema.n_features} features"
+            + (f", {n_short} NOT CONVERGED" if n_short else ""),
+            "  index       alpha  non-zero  explained       gap",
+        ]
+        for k in np.linspace(0, len(self) - 1, min(len(self), 6)).round().astype(int):
+            lines.append(
+                f"  {k:5} {self.alphas[k]:11.4g} {self.n_nonzero[k]:9} "
+                f"{self.deviance_ratio[k]:10.1%} {self.gap[k]:9.1e}"
+            )
+        return "\n".join(lines)

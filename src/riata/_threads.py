@@ -1,0 +1,81 @@
+"""Per-call thread pools, and BLAS held to one thread so that the two do not multiply."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+SMALL = 20_000  # entries of X below which threads cost more than they save
+_worker = threading.local()
+
+
+def thread_count(n_threads: int | None) -> int:
+    if cancel_flag() is not None:
+        return 1  # already in a pool
+    if n_threads is not None:
+        return n_threads
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def cancel_flag() -> threading.Event | None:
+    """In a pool's thread, the event that tells it to give up."""
+    return getattr(_worker, "cancelled", None)
+
+
+def map_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], n_threads: int | None
+) -> list[Result]:
+    """`map` over a pool. An error or Ctrl-C cancels the work that is still running."""
+    items = list(items)
+    n_threads = min(thread_count(n_threads), len(items))
+    if n_threads <= 1:
+        return [function(item) for item in items]
+    from concurrent.futures import ThreadPoolExecutor
+
+    cancelled = threading.Event()
+    with ThreadPoolExecutor(n_threads, "riata", setattr, (_worker, "cancelled", cancelled)) as pool:
+        try:
+            return list(pool.map(function, items))
+        finally:
+            cancelled.set()
+
+
+class _BlasLimit:
+    """The limit is process-wide, so concurrent fits share it: the last one out restores it."""
+
+    def __init__(self) -> None:
+        self.controller: Any = None
+        self.limiter: Any = None
+        self.lock, self.users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self.controller is None:
+                from threadpoolctl import ThreadpoolController
+
+                self.controller = ThreadpoolController().select(user_api="blas")
+            if self.users == 0:
+                self.limiter = self.controller.limit(limits=1)
+            self.users += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if self.users == 0:
+                self.limiter.restore_original_limits()
+
+    def renew_lock(self) -> None:
+        self.lock = threading.Lock()
+
+
+_blas_limit = _BlasLimit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_blas_limit.renew_lock)
+
+
+def serial_blas(size: float) -> AbstractContextManager[None]:
+    return _blas_limit if size >= SMALL else nullcontext()

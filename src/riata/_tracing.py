@@ -1,0 +1,179 @@
+"""Runs the compiled path loop, and turns what it stores into results."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ._families import Multinomial
+from ._inputs import Floats, as_count, as_floats, as_real
+from ._problem import Problem
+from ._results import Fit, Path
+from .core import path as compiled
+from .core.newton import Status
+
+DEFAULT_ALPHAS = 100
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit stopped before it met its tolerance."""
+
+    __module__ = "riata"
+
+
+class Grid:
+    """The alphas that were asked for. An automatic grid waits for alpha_max."""
+
+    def __init__(self, alphas: Any, min_ratio: float | None, wide: bool) -> None:
+        self.is_default = alphas is None and min_ratio is None
+        self.given: Floats | None = None
+        self.min_ratio = 1e-2 if wide else 1e-4
+        if alphas is None or isinstance(alphas, (int, np.integer)):
+            self.count = as_count(DEFAULT_ALPHAS if alphas is None else alphas, "alphas", 1)
+            if min_ratio is not None:
+                self.min_ratio = as_real(min_ratio, "alpha_min_ratio", 1e-300, 1)
+            return
+        if min_ratio is not None:
+            raise ValueError("alpha_min_ratio shapes an automatic grid, but alphas were given")
+        given = np.atleast_1d(as_floats(alphas, "alphas"))
+        if given.ndim != 1 or not given.size or given.min() < 0:
+            raise ValueError("alphas must be a count, or a non-empty list with no negative alpha")
+        self.given, self.count = np.sort(given)[::-1].copy(), len(given)
+
+    @property
+    def lowest(self) -> float:
+        return 0.0 if self.given is None else float(self.given[-1])
+
+    def below(self, alpha_max: float) -> Floats:
+        return (alpha_max or 1.0) * self.min_ratio ** np.linspace(0, 1, self.count)
+
+
+class Tracer:
+    """One problem's path, which can be fitted a stretch at a time."""
+
+    def __init__(self, problem: Problem, alphas: Grid | Floats, max_nonzero: int | None = None):
+        self.problem, self.solver = problem, problem.solver()
+        if isinstance(alphas, Grid):
+            alphas = alphas.below(self.solver.alpha_max()) if alphas.given is None else alphas.given
+        self.alphas: Floats = alphas
+        self.max_nonzero = sys.maxsize if max_nonzero is None else max_nonzero
+        if problem.settings.coef_init is not None:
+            self.solver.warm_start(problem.coefficients(problem.settings.coef_init, "coef_init"))
+        self.compiled = compiled.Path(self.solver)
+        self.ended = False
+
+    def advance(self, stop: int) -> None:
+        if not self.ended:
+            self.ended = not self.compiled.advance(self.alphas, stop, self.max_nonzero)
+
+    def run(self) -> None:
+        if not self.problem.settings.progress:
+            return self.advance(len(self.alphas))
+        for stop in stretches(0, len(self.alphas), 1, True):
+            self.advance(stop)
+
+    def _collect(self, first: int) -> tuple[Floats, np.ndarray, np.ndarray, Floats, Floats]:
+        values, indices, ends, intercepts, summaries = self.compiled.results(first)
+        summary = np.frombuffer(summaries).reshape(-1, 6)
+        intercept = np.frombuffer(intercepts).reshape(-1, self.problem.schema.n_outputs or 1)
+        columns, starts = np.frombuffer(indices, np.intp), np.frombuffer(ends, np.intp)
+        return np.frombuffer(values), columns, starts, intercept + self.problem.y_shift, summary
+
+    def _finish_intercept(self, intercept: Floats) -> Floats:
+        if isinstance(self.problem.schema.family, Multinomial):
+            intercept -= intercept.mean(axis=-1, keepdims=True)  # only differences matter
+        return intercept if self.problem.schema.n_outputs else intercept[..., 0]
+
+    def _explained(self, loss: Any) -> Any:
+        if self.problem.excess is not None:
+            return loss * np.nan
+        return 1 - loss / self.solver.null_loss if self.solver.null_loss > 0 else loss * 0
+
+    def path(self, first: int = 0) -> tuple[Path, np.ndarray]:
+        """The fits from `first` on, and the Status of each."""
+        problem, schema = self.problem, self.problem.schema
+        values, columns, starts, intercept, summary = self._collect(first)
+        count, n_outputs = intercept.shape
+        shape = count, n_outputs * schema.n_features
+        coef = sp.csr_array((values, columns, starts - starts[0]), shape)
+        if problem.x_shift is not None:
+            fits = np.repeat(np.arange(count), np.diff(starts))
+            outputs, features = np.divmod(columns, schema.n_features)
+            shifts = values * problem.x_shift[features]
+            intercept -= np.bincount(fits * n_outputs + outputs, shifts, intercept.size).reshape(
+                intercept.shape
+            )
+        objective, loss, gap, kkt_residual, n_iter, status = summary.T.copy()
+        path = Path(
+            self.alphas[first : first + count].copy(),
+            coef,
+            self._finish_intercept(intercept),
+            objective - (problem.excess or 0),
+            gap,
+            kkt_residual,
+            status == Status.CONVERGED,
+            n_iter.astype(np.intp),
+            self._explained(loss),
+            schema,
+        )
+        return path, status
+
+    def fit(self) -> tuple[Fit, list[float]]:
+        """The only fit, without the cost of a sparse matrix."""
+        problem, schema = self.problem, self.problem.schema
+        values, columns, _, intercept, summary = self._collect(0)
+        coef = np.zeros(schema.coef_shape)
+        coef.put(columns, values)
+        if problem.x_shift is not None:
+            intercept -= coef @ problem.x_shift
+        intercept = self._finish_intercept(intercept[0])
+        objective, loss, gap, kkt_residual, n_iter, status = summary[0].tolist()
+        fit = Fit(
+            float(self.alphas[0]),
+            coef,
+            intercept if schema.n_outputs else float(intercept),
+            objective - (problem.excess or 0),
+            gap,
+            kkt_residual,
+            status == Status.CONVERGED,
+            int(n_iter),
+            self._explained(loss),
+            schema,
+        )
+        return fit, [status]
+
+
+def stretches(first: int, stop: int, step: int, progress: bool) -> Iterator[int]:
+    """The ends of successive stretches of a grid, behind a progress bar if asked."""
+    ends = [min(end, stop) for end in range(first + step, stop + step, step)]
+    if not progress:
+        yield from ends
+        return
+    try:
+        from tqdm.auto import tqdm
+    except ImportError as error:
+        raise ImportError("progress=True needs tqdm: pip install tqdm") from error
+    with tqdm(total=stop - first, unit="alpha") as bar:
+        for end in ends:
+            yield end
+            bar.update(end - first - bar.n)
+
+
+_ADVICE = {
+    Status.UNBOUNDED: "there is no finite minimiser, because unpenalised columns separate the "
+    "classes (or the zero counts) perfectly. Use alpha > 0, and penalise those columns",
+    Status.OUT_OF_ITERATIONS: "the sweeps ran out. Raise max_iter, or loosen tol",
+    Status.STALLED: "rounding error prevents further progress. Loosen tol, or raise alpha",
+}
+
+
+def warn_if_short(statuses: Any, wanted: bool, stacklevel: int = 3) -> None:
+    """One warning for all the fits that stopped short, other than at a callback's request."""
+    failures = [status for status in statuses if status in _ADVICE]
+    if wanted and failures:
+        which = "The fit" if len(statuses) == 1 else f"{len(failures)} of {len(statuses)} fits"
+        advice = "; ".join(text for status, text in _ADVICE.items() if status in failures)
+        warnings.warn(f"{which} did not converge: {advice}.", ConvergenceWarning, stacklevel)

@@ -1,0 +1,59 @@
+"""Anderson acceleration of cyclic sweeps."""
+
+from . cimport blas, kernels
+from .memory cimport clear, copy
+
+
+cdef class Anderson(Arena):
+    """Replaces an iterate by the affine mixture of recent ones whose mixed steps are shortest.
+
+    Set `count` to 0 whenever the map from one iterate to the next changes.
+    """
+
+    cdef int extrapolate(self, Quadratic model, const double* step) except -1 nogil:
+        """Call after each sweep, with its step scaled by the columns' norms."""
+        cdef Py_ssize_t m = model.working_set.size, n = model.state_size, i
+        cdef Py_ssize_t slot = self.count % DEPTH, previous = (self.count + DEPTH - 1) % DEPTH
+        cdef double* coef = model.working_set.coef
+        cdef double length = kernels.dot(m, step, step)
+        cdef double mixture[DEPTH]
+        if self.count > 1 and length > self.last_length:
+            if length > 4 * self.last_length:  # the last mixture did harm: undo it
+                copy(m, self.points + previous * m, coef)
+                copy(n, self.states + previous * n, model.state)
+            self.count = 0
+            return 0
+        self.reserve(&self.steps, DEPTH * m)
+        self.reserve(&self.points, DEPTH * m)
+        self.reserve(&self.states, DEPTH * n)
+        copy(m, step, self.steps + slot * m)
+        copy(m, coef, self.points + slot * m)
+        copy(n, model.state, self.states + slot * n)
+        self.last_length = length
+        self.count += 1
+        cdef Py_ssize_t depth = min(self.count, <Py_ssize_t>DEPTH)
+        for i in range(depth):
+            self.products[i][slot] = kernels.dot(m, step, self.steps + i * m)
+            self.products[slot][i] = self.products[i][slot]
+        if depth > 1 and self.find_mixture(depth, mixture):
+            clear(m, coef)
+            clear(n, model.state)
+            for i in range(depth):
+                kernels.axpy(m, mixture[i], self.points + i * m, coef)
+                kernels.axpy(n, mixture[i], self.states + i * n, model.state)
+        return model.working_set.monitor.spend(0.3 * depth * (n + 2 * m))
+
+    cdef bint find_mixture(self, Py_ssize_t depth, double* mixture) noexcept nogil:
+        """Minimise |mixture @ steps| subject to sum(mixture) = 1."""
+        cdef double factor[DEPTH][DEPTH]
+        cdef Py_ssize_t i
+        copy(DEPTH * DEPTH, &self.products[0][0], &factor[0][0])
+        for i in range(depth):
+            factor[i][i] *= 1 + 1e-7  # also bounds the mixture, which multiplies rounding errors
+            mixture[i] = self.last_length
+        if not blas.factorise(depth, &factor[0][0], DEPTH):
+            return False
+        blas.substitute(False, depth, &factor[0][0], DEPTH, mixture)
+        blas.substitute(True, depth, &factor[0][0], DEPTH, mixture)
+        kernels.rescale(depth, mixture, 0, 1 / kernels.total(depth, mixture), mixture)
+        return True

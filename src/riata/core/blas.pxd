@@ -1,0 +1,49 @@
+"""The few BLAS and LAPACK calls in use, by value. Matrices are column-major."""
+
+from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrsm, dtrsv
+from scipy.linalg.cython_lapack cimport dpotrf, dsyev
+
+
+cdef inline void add_cross(int rows, int n_a, const double* a, int lda, int n_b, const double* b,
+                           int ldb, double* out, int ld) noexcept nogil:
+    # out += a.T @ b
+    cdef double one = 1
+    dgemm("T", "N", &n_a, &n_b, &rows, &one, <double*>a, &lda, <double*>b, &ldb, &one, out, &ld)
+
+
+cdef inline void add_gram(bint transpose, int size, int depth, double sign, const double* a,
+                          int lda, double* out, int ld) noexcept nogil:
+    # tril(out) += sign * (a.T @ a if transpose else a @ a.T)
+    cdef double one = 1
+    cdef char mode = c"T" if transpose else c"N"
+    dsyrk("L", &mode, &size, &depth, &sign, <double*>a, &lda, &one, out, &ld)
+
+
+cdef inline void divide_by_transpose(int rows, int size, double* lower, double* b,
+                                     int ld) noexcept nogil:
+    # b = b @ inv(lower.T)
+    cdef double one = 1
+    dtrsm("R", "L", "T", "N", &rows, &size, &one, lower, &ld, b, &ld)
+
+
+cdef inline void substitute(bint transpose, int size, double* lower, int ld,
+                            double* x) noexcept nogil:
+    # x = inv(lower.T if transpose else lower) @ x
+    cdef int one = 1
+    cdef char mode = c"T" if transpose else c"N"
+    if size:
+        dtrsv("L", &mode, "N", &size, lower, &ld, x, &one)
+
+
+cdef inline bint factorise(int size, double* a, int ld) noexcept nogil:
+    # a = cholesky(a); false unless a is positive definite
+    cdef int info
+    dpotrf("L", &size, a, &ld, &info)
+    return info == 0
+
+
+cdef inline bint diagonalise(int size, double* a, double* values, double* work) noexcept nogil:
+    # values, a = eigh(a); work holds 3 * size
+    cdef int info, n_work = 3 * size
+    dsyev("V", "L", &size, a, &size, values, work, &n_work, &info)
+    return info == 0

@@ -1,0 +1,43 @@
+from .memory cimport Arena
+from .monitor cimport Monitor
+
+
+cdef class Columns(Arena):
+    cdef Py_ssize_t n_rows, count
+    cdef bint centred, rowless
+    cdef Monitor monitor
+
+    cdef int append_ones(self) except -1 nogil
+    cdef double dot(self, Py_ssize_t slot, const double* vector,
+                    const double* weight) noexcept nogil
+    cdef void axpy(self, Py_ssize_t slot, double a, double* vector,
+                   const double* weight) noexcept nogil
+    cdef double square(self, Py_ssize_t slot, const double* weight, double* total) noexcept nogil
+    cdef int cross(self, const Py_ssize_t* a, Py_ssize_t n_a, const Py_ssize_t* b, Py_ssize_t n_b,
+                   const double* weight, double* out) except -1 nogil
+    cdef double pass_cost(self, Py_ssize_t slot) noexcept nogil
+    cdef double cross_cost(self, double n_a, double n_b) noexcept nogil
+
+
+cdef class DenseColumns(Columns):
+    cdef double* values
+    cdef double* packed
+    cdef Py_ssize_t stride
+
+    cdef double* extend(self, Py_ssize_t count) except NULL nogil
+    cdef void pack(self, const Py_ssize_t* slots, Py_ssize_t count, Py_ssize_t first,
+                   Py_ssize_t rows, const double* weight, double* out) noexcept nogil
+
+
+cdef class SparseColumns(Columns):
+    cdef Py_ssize_t* start
+    cdef int* rows
+    cdef double* values
+    cdef int* position
+    cdef Py_ssize_t* row_end
+    cdef int* row_slots
+    cdef double* row_values
+
+    cdef int extend(self, Py_ssize_t count, Py_ssize_t n_entries) except -1 nogil
+    cdef int transpose(self, const Py_ssize_t* slots, Py_ssize_t count,
+                       const double* weight) except -1 nogil

@@ -1,0 +1,163 @@
+"""The innermost loop: minimise the quadratic model plus the penalty over the working set."""
+
+from libc.math cimport INFINITY, isfinite, log10
+
+from .certificate cimport tightest
+from .preconditioner cimport Plan
+from .working_set cimport n_movable
+
+
+cdef enum:
+    READ_INTERVAL = 12  # most sweeps between two looks at the gap
+    SETTLING_SWEEPS = 8  # most sweeps before a Newton step, while they keep zeroing coefficients
+    EXACT_ROUNDS = 40  # most rounds spent on exactness once the tolerance is met
+
+
+cdef class Descent(Arena):
+    """Chooses between sweeps alone and sweeps with Newton steps, and between the two updates.
+
+    What is built now is reused for about `horizon` more alphas, and is charged accordingly.
+    """
+
+    def __init__(self, Certificate certificate, Update update, seed, double memory_budget):
+        self.certificate, self.hessian = certificate, certificate.hessian
+        self.working_set = certificate.working_set
+        self.sweeper = Sweeper(certificate, seed)
+        self.anderson = Anderson()
+        self.support = SupportNewton(certificate)
+        self.model = self.residual_updates = ResidualUpdates(self.hessian)
+        self.covariance_updates = CovarianceUpdates(self.hessian)
+        self.update = COVARIANCE if self.hessian.columns.rowless else update
+        self.memory_budget = INFINITY if self.hessian.columns.rowless else memory_budget
+        self.horizon = 1
+
+    cdef int run(self, double loss, double tol, bint exact, double forcing) except -1 nogil:
+        """Stop at a relative gap of `tol`, or of `forcing` times the relative decrease made.
+
+        If `exact`, go on to the tightest optimality residual. The certificate is left current.
+        """
+        cdef double progress = 0, error, slack, cost
+        cdef Py_ssize_t n_sweeps = 0, unread = 0, extra_rounds = 0
+        cdef bint factored = exact
+        cdef double expected = self.usual_sweeps or 2 - 2 * log10(max(tol, 1e-16))
+        self.decrease = self.support.decrease = 0
+        self.certificate.calibrate(loss)
+        while True:
+            if unread == 0:
+                self.sweeper.wake()
+                self.anderson.count = 0
+                cost = self.sweeper.cost(self.model)
+            if self.iterations_left > 0:
+                progress = self.sweeper.sweep(self.model)
+                if not isfinite(progress):
+                    raise ValueError("the problem is unbounded: Q is not positive semi-definite, "
+                                     "or q lies outside its range")
+                self.working_set.monitor.spend(cost)
+                self.iterations_left -= 1
+                self.decrease += progress * progress / 2
+                n_sweeps += 1
+                unread += 1
+                if not factored and progress > 0:
+                    factored = self.newton_cost(self.horizon) <= max(expected, n_sweeps) * cost
+            slack = min(forcing * (self.decrease + self.support.decrease)
+                        / self.certificate.reference ** 2, 0.1)
+            if self.iterations_left > 0 and progress > 0:
+                if factored and self.sweeper.n_zeroed > 2 and unread < SETTLING_SWEEPS:
+                    continue
+                if (not factored and unread < READ_INTERVAL
+                        and progress * self.error_per_step > max(tol, slack)):
+                    if not self.sweeper.shuffles:
+                        self.anderson.extrapolate(self.model, self.sweeper.step)
+                    continue
+            self.finish(factored and self.iterations_left > 0)
+            error = self.error(loss)
+            if not factored and progress > 0 and error < 1:
+                self.error_per_step = error / progress
+            if error <= max(tol, slack):
+                extra_rounds += 1
+                if (not exact or self.certificate.violation <= max(tightest(tol), slack)
+                        or extra_rounds > EXACT_ROUNDS):
+                    break
+            if self.iterations_left <= 0 or progress == 0 and self.sweeper.n_awake == n_movable(
+                    self.working_set):
+                break
+            unread = 0
+        if not factored and n_sweeps > 1:
+            self.usual_sweeps = n_sweeps
+        elif factored and not exact:
+            self.usual_sweeps = max(expected, 2.0 * n_sweeps)
+        self.used_factor = factored
+        self.decrease += self.support.decrease
+        self.n_current = self.working_set.size if self.model is self.covariance_updates else 0
+        return 0
+
+    cdef int finish(self, bint factored) except -1 nogil:
+        """Take a Newton step, and read the certificate."""
+        cdef Py_ssize_t n_free = self.working_set.n_unpenalised
+        if factored:
+            if self.model is not self.covariance_updates and self.prefers_covariance():
+                self.covariance_updates.start(self.model, 0)
+                self.use(self.covariance_updates)
+            self.support.run(self.model, self.working_set.n_blocks, True, 1e-4, 20)
+        if n_free > self.hessian.centred * self.hessian.n_outputs:
+            # A dual point must be orthogonal to the unpenalised columns, to rounding.
+            self.support.run(self.model, n_free, False, 0, 30 + 2 * min(n_free, 100))
+        return self.certificate.read(self.model)
+
+    cdef double error(self, double loss) noexcept nogil:
+        """The model's relative gap, taking its loss to be no more than at the start."""
+        self.certificate.calibrate(loss)
+        self.certificate.assess()
+        if not self.certificate.is_available():
+            return self.certificate.violation
+        cdef double scale = self.certificate.scale
+        return self.certificate.relative(
+            (1 - scale) ** 2 * loss + self.certificate.penalty_gap(scale),
+            max(loss, self.working_set.penalty_value(self.working_set.coef) + loss
+                - self.decrease - self.support.decrease))
+
+    cdef int start(self, const double* residual) except -1 nogil:
+        """Expand the loss at the present coefficients."""
+        cdef double size = self.working_set.size
+        if self.update == COVARIANCE and 8 * size * size > self.memory_budget:
+            raise MemoryError(
+                f"update='covariance' needs a {8e-9 * size * size:.3g} GB Gram matrix for "
+                f"{self.working_set.size} coefficients; use update='auto', or raise memory_budget")
+        self.hessian.extend()
+        self.certificate.extend()
+        self.residual_updates.start(residual)
+        if self.update == COVARIANCE or (self.used_factor and self.covariance_updates.n_cached()
+                                         and self.prefers_covariance()):
+            self.covariance_updates.start(self.residual_updates, self.n_current)
+            return self.use(self.covariance_updates)
+        return self.use(self.residual_updates)
+
+    cdef int use(self, Quadratic model) except -1 nogil:
+        if model is not self.model:
+            with gil:
+                self.model = model
+        return 0
+
+    cdef bint prefers_covariance(self) noexcept nogil:
+        cdef double size = self.working_set.size
+        if self.update != AUTO:
+            return self.update == COVARIANCE
+        return (16 * size * size <= self.memory_budget
+                and self.sweeper.cost(self.covariance_updates)
+                < 1.5 * self.sweeper.cost(self.residual_updates))
+
+    cdef double newton_cost(self, double horizon) noexcept nogil:
+        """Nanoseconds per alpha for solving with Newton steps, from here on."""
+        cdef Plan plan = self.support.preconditioner.plan()
+        cdef double building = plan.cost, sweeping
+        if 16 * plan.size * plan.size > self.memory_budget:
+            return INFINITY
+        if self.prefers_covariance():
+            building += self.hessian.fill_cost(self.covariance_updates.n_cached(),
+                                               self.working_set.size)
+            sweeping = 4 * self.sweeper.cost(self.covariance_updates)
+        else:
+            building += self.hessian.fill_cost(plan.kept, plan.size)
+            sweeping = 5 * self.sweeper.cost(self.residual_updates)
+        # About one variable in a hundred leaves, at the cost of another solve.
+        return building / horizon + sweeping + 0.3 * plan.size ** 2 * (2 + plan.size / 100)

@@ -1,0 +1,180 @@
+"""The loss's second derivatives in the working set's variables."""
+
+from libc.math cimport sqrt
+
+from . cimport blas, kernels
+from .memory cimport clear
+from .penalty cimport Block
+
+
+cdef class Hessian(Arena):
+    """X'HX, with H the loss's curvature at the last `refresh`, which raises `version`.
+
+    H is `unit` times the `weights` (ones if NULL), less each row's outer product of `coupling`.
+    When `centred`, the intercept is minimised out: each column is taken less its H-weighted
+    `mean`, which leaves the intercept's own column empty. `length` is a column's norm before that.
+
+    A sweep minimises a block under the diagonal `metric`. For a block of several columns these are
+    eigenvalues, and the eigenvectors are `bases[basis_end[b]:basis_end[b + 1]]`.
+    """
+
+    def __init__(self, WorkingSet working_set, Loss loss):
+        cdef Py_ssize_t size = loss.n_outputs * loss.n_rows
+        self.working_set, self.columns, self.loss = working_set, working_set.columns, loss
+        self.n_rows, self.n_outputs = loss.n_rows, loss.n_outputs
+        self.centred = working_set.view.fit_intercept and not loss.coupled
+        self.unit = loss.constant_curvature or 1
+        self.reserve(&self.weight_total, self.n_outputs)
+        if not loss.constant_curvature:
+            self.reserve(&self.weights, size)
+        self.own_weights = self.weights
+        if loss.coupled:
+            self.own_weights = NULL
+            self.reserve(&self.own_weights, size)
+            self.reserve(&self.coupling, size)
+            self.reserve(&self.row_scratch, self.n_rows)
+
+    cdef int refresh(self) except -1 nogil:
+        cdef Py_ssize_t i, k, n = self.n_rows
+        if self.weights:
+            self.loss.curvature(self.weights, self.coupling)
+        for i in range(n * self.n_outputs if self.coupling else 0):
+            self.own_weights[i] = max(self.weights[i] - self.coupling[i] ** 2,
+                                      1e-15 * self.weights[i])
+        for k in range(self.n_outputs):
+            self.weight_total[k] = (kernels.total(n, self.weights + k * n) if self.weights
+                                    else n * self.unit)
+        self.size = self.n_blocks = 0
+        self.version += 1
+        return 0
+
+    cdef int extend(self) except -1 nogil:
+        """Catch up with the working set."""
+        cdef Py_ssize_t b, v, k, size = self.working_set.size
+        cdef double square, total
+        cdef const double* weight
+        self.reserve(&self.mean, size)
+        self.reserve(&self.diagonal, size)
+        self.reserve(&self.length, size)
+        self.reserve(&self.metric, size)
+        self.reserve(&self.basis_end, self.working_set.n_blocks + 1)
+        for v in range(self.size, size):
+            k = self.working_set.output[v]
+            weight = self.own_weights + k * self.n_rows if self.weights else NULL
+            square = self.unit * self.columns.square(self.working_set.slot[v], weight, &total)
+            self.mean[v] = self.unit * total / self.weight_total[k] if self.centred else 0
+            if self.working_set.ridge:
+                square += self.working_set.ridge[v]
+            self.length[v] = sqrt(square)
+            self.diagonal[v] = max(square - self.mean[v] * self.unit * total, 1e-14 * square)
+            if self.centred and self.working_set.column[v] < 0:
+                self.diagonal[v] = 0
+            self.metric[v] = self.diagonal[v]
+            self.columns.monitor.spend(self.columns.pass_cost(self.working_set.slot[v]))
+        self.size = size
+        for b in range(self.n_blocks, self.working_set.n_blocks):
+            self.diagonalise_block(b)
+        self.n_blocks = self.working_set.n_blocks
+        return 0
+
+    cdef int diagonalise_block(self, Py_ssize_t b) except -1 nogil:
+        cdef Block* block = &self.working_set.blocks[b]
+        cdef Py_ssize_t i, size = block.size
+        cdef Py_ssize_t* slots = self.working_set.slot + block.start
+        cdef double* metric = self.metric + block.start
+        self.basis_end[b + 1] = self.basis_end[b]
+        if slots[0] == slots[size - 1]:
+            for i in range(size if self.coupling and size > 1 else 0):
+                metric[i] *= 2  # diag(p) - pp' is at most twice its diagonal
+            return 0
+        self.basis_end[b + 1] += size * size
+        self.reserve(&self.bases, self.basis_end[b + 1] + 3 * size)
+        self.reserve(&self.members, size)
+        for i in range(size):
+            self.members[i] = block.start + i
+        cdef double* basis = self.bases + self.basis_end[b]
+        self.fill(self.members, 0, size, basis, size)
+        if not blas.diagonalise(size, basis, metric, basis + size * size):
+            raise ArithmeticError("the eigenvalues of a group's Gram matrix did not converge")
+        for i in range(size):
+            metric[i] = max(metric[i], 0.0) + 1e-13 * metric[size - 1]
+        return self.columns.monitor.spend(2.0 * size * size * size)
+
+    cdef int fill(self, const Py_ssize_t* variables, Py_ssize_t first, Py_ssize_t count,
+                  double* out, Py_ssize_t stride) except -1 nogil:
+        """out[i * stride + j] = X'HX[variables[i], variables[j]] for first <= j < count, i <= j."""
+        cdef Py_ssize_t K = self.n_outputs, i, a, b
+        self.reserve(&self.indices, 3 * count + 2 * K + 2)
+        # Sort the places by output, the old before the new: each bucket has one set of weights.
+        cdef Py_ssize_t* places = self.indices + 2 * count
+        cdef Py_ssize_t* end = places + count
+        for a in range(2 * K + 2):
+            end[a] = 0
+        for i in range(count):
+            end[2 + self.working_set.output[variables[i]] + K * (i >= first)] += 1
+        for a in range(2 * K):
+            end[a + 2] += end[a + 1]
+        for i in range(count):
+            a = 1 + self.working_set.output[variables[i]] + K * (i >= first)
+            places[end[a]] = i
+            end[a] += 1
+        for b in range(K, 2 * K):
+            for a in range(b + 1):
+                if end[a + 1] > end[a] and end[b + 1] > end[b]:
+                    self.fill_pair(variables, places + end[a], end[a + 1] - end[a],
+                                   places + end[b], end[b + 1] - end[b], out, stride)
+        for i in range(first, count):
+            out[i * stride + i] = self.diagonal[variables[i]]
+        return 0
+
+    cdef int fill_pair(self, const Py_ssize_t* variables, Py_ssize_t* a, Py_ssize_t n_a,
+                       Py_ssize_t* b, Py_ssize_t n_b, double* out,
+                       Py_ssize_t stride) except -1 nogil:
+        """The entries between two lists of places, each within one output."""
+        cdef Py_ssize_t i, j, n = self.n_rows
+        cdef Py_ssize_t output_a = self.working_set.output[variables[a[0]]]
+        cdef Py_ssize_t output_b = self.working_set.output[variables[b[0]]]
+        cdef Py_ssize_t* slots_a = self.indices
+        cdef Py_ssize_t* slots_b = slots_a if a == b else slots_a + n_a
+        cdef double gain = self.unit, centring = 0, shift
+        for i in range(n_a):
+            slots_a[i] = self.working_set.slot[variables[a[i]]]
+        for j in range(n_b):
+            slots_b[j] = self.working_set.slot[variables[b[j]]]
+        self.reserve(&self.products, n_a * n_b)
+        clear(n_a * n_b, self.products)
+        if output_a == output_b:
+            centring = self.weight_total[output_a]
+            self.columns.cross(slots_a, n_a, slots_b, n_b,
+                               self.own_weights + output_a * n if self.weights else NULL,
+                               self.products)
+        elif self.coupling:
+            gain = -1
+            kernels.multiply(n, self.coupling + output_a * n, self.coupling + output_b * n,
+                             self.row_scratch)
+            self.columns.cross(slots_a, n_a, slots_b, n_b, self.row_scratch, self.products)
+        for i in range(n_a):
+            shift = centring * self.mean[variables[a[i]]]
+            for j in range(i if a == b else 0, n_b):
+                out[min(a[i], b[j]) * stride + max(a[i], b[j])] = (
+                    gain * self.products[i * n_b + j] - shift * self.mean[variables[b[j]]])
+        return 0
+
+    cdef double fill_cost(self, double first, double count) noexcept nogil:
+        cdef double K = self.n_outputs, n_pairs = K * K if self.coupling else K
+        if first >= count:
+            return 0
+        return (n_pairs * self.columns.cross_cost((first + count) / 2 / K, (count - first) / K)
+                + (count - first) * (count + first))
+
+    cdef void subtract_product(self, const double* step, double* residual) noexcept nogil:
+        """residual -= H @ step"""
+        cdef Py_ssize_t k, n = self.n_rows
+        kernels.weighted_axpy(n * self.n_outputs, -self.unit, step, residual, self.weights)
+        if self.coupling:
+            clear(n, self.row_scratch)
+            for k in range(self.n_outputs):
+                kernels.weighted_axpy(n, 1, step + k * n, self.row_scratch, self.coupling + k * n)
+            for k in range(self.n_outputs):
+                kernels.weighted_axpy(n, 1, self.row_scratch, residual + k * n,
+                                      self.coupling + k * n)

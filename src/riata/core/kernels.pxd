@@ -1,0 +1,41 @@
+from libc.stdint cimport int16_t, int64_t
+
+ctypedef fused real:
+    float
+    double
+
+ctypedef fused index:
+    int
+    int64_t
+
+# Wherever `weight` appears it may be NULL, which stands for ones.
+cdef double dot(Py_ssize_t n, const double* x, const double* y) noexcept nogil
+cdef double weighted_dot(Py_ssize_t n, const double* x, const double* y,
+                         const double* weight) noexcept nogil
+cdef double centred_dot(Py_ssize_t n, const real* x, double centre, const double* y) noexcept nogil
+cdef double total(Py_ssize_t n, const double* x) noexcept nogil
+cdef void axpy(Py_ssize_t n, double a, const double* x, double* y) noexcept nogil
+cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
+                        const double* weight) noexcept nogil
+cdef void centred_axpy(Py_ssize_t n, double a, const real* x, const double* centre,
+                       double* y) noexcept nogil
+cdef void multiply(Py_ssize_t n, const double* x, const double* weight, double* out) noexcept nogil
+cdef void rescale(Py_ssize_t n, const real* x, double centre, double gain,
+                  double* out) noexcept nogil
+cdef void rotate(Py_ssize_t n, double cosine, double sine, double* x, double* y) noexcept nogil
+
+cdef void column_sums(Py_ssize_t n, const real* x, double origin, const double* weight,
+                      const double* vector, double* sums) noexcept nogil
+cdef void row_sums(Py_ssize_t n, const real* x, const real* origin, double weight, double value,
+                   double* first, double* second, double* product) noexcept nogil
+
+cdef double quantise(Py_ssize_t n, const double* x, int16_t* out) noexcept nogil
+cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y) noexcept nogil
+
+cdef void exponentials(Py_ssize_t n, const double* x, double* out) noexcept nogil
+cdef void logs_of_one_plus(Py_ssize_t n, const double* x, double* out) noexcept nogil
+
+cdef double sparse_dot(Py_ssize_t n, const real* x, const index* rows,
+                       const double* y) noexcept nogil
+cdef void sparse_axpy(Py_ssize_t n, double a, const real* x, const index* rows, double* y,
+                      const double* weight) noexcept nogil

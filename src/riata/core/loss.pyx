@@ -1,0 +1,224 @@
+"""Losses: weighted means of half the unit deviance. They see the linear predictor, never X."""
+
+from libc.math cimport INFINITY, fabs, log, log1p, sqrt
+
+from . cimport kernels
+
+
+cdef class Loss(Arena):
+    """A convex function of eta, which like y and the offset is (n_outputs, n_rows).
+
+    The weights sum to 1. `curvature` and `divergence` describe the point last evaluated.
+    A `quadratic` loss needs no `divergence`, nor `curvature` if it sets `constant_curvature`.
+    """
+
+    def __init__(self, y, weight, offset):
+        self.n_outputs, self.n_rows = y.shape
+        self.y = self.borrow(y, y.size)
+        self.offset = self.borrow(offset, y.size)
+        self.weight = self.borrow(weight, self.n_rows)
+
+    cdef double start(self, Py_ssize_t output) noexcept nogil:
+        """A first guess at eta."""
+        return 0
+
+    cdef double evaluate(self, const double* eta, double* residual) noexcept nogil:
+        """Return the loss, and set residual = -gradient."""
+
+    cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
+        """Row i has the Hessian diag(diagonal[:, i]), less outer(coupling[:, i]) if `coupled`."""
+
+    cdef double divergence(self, const double* dual, double scale) noexcept nogil:
+        """The loss's share of the duality gap at theta = scale * dual; infinite if infeasible.
+
+        It is L(eta) + L*(-theta) + theta @ eta, where L* is the convex conjugate.
+        """
+
+
+cdef class Gaussian(Loss):
+    def __init__(self, y, weight, bint uniform):
+        Loss.__init__(self, y, weight, None)
+        self.quadratic = True
+        self.constant_curvature = self.weight[0] if uniform else 0
+
+    cdef double evaluate(self, const double* eta, double* residual) noexcept nogil:
+        cdef Py_ssize_t n = self.n_rows, i, k
+        cdef double result = 0
+        for i in range(n * self.n_outputs):
+            residual[i] = self.y[i] - eta[i]
+        for k in range(self.n_outputs):
+            result += kernels.weighted_dot(n, residual, residual, self.weight)
+            kernels.multiply(n, residual, self.weight, residual)
+            residual += n
+        return result / 2
+
+    cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.n_rows * self.n_outputs):
+            diagonal[i] = self.weight[i % self.n_rows]
+
+
+cdef inline double entropy(double a, double b) noexcept nogil:
+    """a log(a / b) - a + b, for b > 0."""
+    cdef double d = (a - b) / b
+    if fabs(d) < 0.03:  # the series does not cancel, and is quicker
+        return b * d * d * (1 / 2. - d * (1 / 6. - d * (1 / 12. - d * (1 / 20. - d / 30))))
+    if a > 0:
+        return a * log(a / b) - a + b
+    return b if a > -1e-15 else INFINITY
+
+
+cdef class MeanLoss(Loss):
+    """A loss with its canonical link, so that the residual is weight * (y - mean)."""
+
+    cdef double* mean
+    cdef double* scratch
+    cdef double saturated
+
+    def __init__(self, y, weight, offset):
+        Loss.__init__(self, y, weight, offset)
+        self.reserve(&self.mean, y.size)
+        self.reserve(&self.scratch, y.size)
+
+    cdef double start(self, Py_ssize_t output) noexcept nogil:
+        return log(max(kernels.dot(self.n_rows, self.y + output * self.n_rows, self.weight), 1e-99))
+
+    cdef double divergence(self, const double* dual, double scale) noexcept nogil:
+        cdef Py_ssize_t n = self.n_rows, i, k
+        cdef double result = 0
+        for k in range(self.n_outputs):
+            for i in range(n):
+                if self.weight[i] > 0:
+                    result += entropy(self.weight[i] * self.y[k * n + i] - scale * dual[k * n + i],
+                                      self.weight[i] * self.mean[k * n + i])
+        return result
+
+
+cdef inline double x_log_x(double x) noexcept nogil:
+    return x * log(x) if 0 < x != 1 else 0
+
+
+cdef class Binomial(MeanLoss):
+    cdef double* complement  # 1 - mean, to full precision
+
+    def __init__(self, y, weight, offset):
+        MeanLoss.__init__(self, y, weight, offset)
+        self.reserve(&self.complement, self.n_rows)
+        cdef Py_ssize_t i
+        for i in range(self.n_rows):
+            self.saturated -= self.weight[i] * (x_log_x(self.y[i]) + x_log_x(1 - self.y[i]))
+
+    cdef double start(self, Py_ssize_t output) noexcept nogil:
+        cdef double share = kernels.dot(self.n_rows, self.y, self.weight)
+        return log(max(share, 1e-99) / max(1 - share, 1e-16))
+
+    cdef double evaluate(self, const double* eta, double* residual) noexcept nogil:
+        cdef Py_ssize_t n = self.n_rows, i
+        cdef const double* y = self.y
+        cdef double* mean = self.mean
+        cdef double* complement = self.complement
+        cdef double* terms = self.scratch
+        cdef double likely, unlikely
+        for i in range(n):
+            mean[i] = -fabs(eta[i])
+        kernels.exponentials(n, mean, mean)
+        kernels.logs_of_one_plus(n, mean, terms)
+        for i in range(n):
+            likely = 1 / (1 + mean[i])
+            unlikely = mean[i] * likely
+            mean[i] = likely if eta[i] > 0 else unlikely
+            complement[i] = unlikely if eta[i] > 0 else likely
+        for i in range(n):
+            terms[i] += max(eta[i], 0.0) - y[i] * eta[i]
+        for i in range(n):
+            residual[i] = self.weight[i] * (y[i] * complement[i] - (1 - y[i]) * mean[i])
+        return kernels.dot(n, terms, self.weight) - self.saturated
+
+    cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
+        kernels.multiply(self.n_rows, self.mean, self.complement, diagonal)
+        kernels.multiply(self.n_rows, diagonal, self.weight, diagonal)
+
+    cdef double divergence(self, const double* dual, double scale) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double result = MeanLoss.divergence(self, dual, scale)
+        for i in range(self.n_rows):
+            if self.weight[i] > 0:
+                result += entropy(self.weight[i] * (1 - self.y[i]) + scale * dual[i],
+                                  self.weight[i] * self.complement[i])
+        return result
+
+
+cdef class Poisson(MeanLoss):
+    cdef double* log_y
+
+    def __init__(self, y, weight, offset):
+        MeanLoss.__init__(self, y, weight, offset)
+        self.reserve(&self.log_y, self.n_rows)
+        cdef Py_ssize_t i
+        for i in range(self.n_rows):
+            self.log_y[i] = log(self.y[i]) if self.y[i] > 0 else -1000
+
+    cdef double evaluate(self, const double* eta, double* residual) noexcept nogil:
+        cdef Py_ssize_t n = self.n_rows, i
+        cdef double d, y
+        kernels.exponentials(n, eta, self.mean)
+        for i in range(n):
+            y, d = self.y[i], min(eta[i], 600.0) - self.log_y[i]
+            if fabs(d) < 1e-3:  # the series of y (exp(d) - 1 - d), which cancels for large counts
+                self.scratch[i] = y * d * d * (1 / 2. + d * (1 / 6. + d * (1 / 24. + d / 120)))
+            else:
+                self.scratch[i] = self.mean[i] - y - y * d
+            residual[i] = self.weight[i] * (y - self.mean[i])
+        return kernels.dot(n, self.scratch, self.weight)
+
+    cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
+        kernels.multiply(self.n_rows, self.mean, self.weight, diagonal)
+
+
+cdef class Multinomial(MeanLoss):
+    """y holds one row of indicators for each class."""
+
+    cdef double* largest
+    cdef double* others  # sum of exp(eta - largest), less the largest term
+
+    def __init__(self, y, weight, offset):
+        MeanLoss.__init__(self, y, weight, offset)
+        self.coupled = True
+        self.reserve(&self.largest, self.n_rows)
+        self.reserve(&self.others, self.n_rows)
+
+    cdef double evaluate(self, const double* eta, double* residual) noexcept nogil:
+        cdef Py_ssize_t n = self.n_rows, i, k
+        cdef double* largest = self.largest
+        cdef double* others = self.others
+        cdef double* row
+        cdef double result = 0
+        for i in range(n):
+            largest[i], others[i] = eta[i], -1
+        for k in range(1, self.n_outputs):
+            for i in range(n):
+                largest[i] = max(largest[i], eta[k * n + i])
+        for k in range(self.n_outputs):
+            row = self.mean + k * n
+            for i in range(n):
+                row[i] = eta[k * n + i] - largest[i]
+            result -= kernels.weighted_dot(n, row, self.y + k * n, self.weight)
+            kernels.exponentials(n, row, row)
+            kernels.axpy(n, 1, row, others)
+        for i in range(n):
+            result += self.weight[i] * log1p(others[i])
+            others[i] = 1 / (1 + others[i])
+        for k in range(self.n_outputs):
+            row = self.mean + k * n
+            kernels.multiply(n, row, others, row)
+            for i in range(n):
+                residual[k * n + i] = self.weight[i] * (self.y[k * n + i] - row[i])
+        return result
+
+    cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
+        cdef Py_ssize_t n = self.n_rows, i, k
+        for i in range(n):
+            self.scratch[i] = sqrt(self.weight[i])
+        for k in range(self.n_outputs):
+            kernels.multiply(n, self.mean + k * n, self.weight, diagonal + k * n)
+            kernels.multiply(n, self.mean + k * n, self.scratch, coupling + k * n)

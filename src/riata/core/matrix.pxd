@@ -1,0 +1,45 @@
+from .columns cimport Columns
+from .memory cimport Arena
+from .monitor cimport Monitor
+
+
+cdef struct Selection:
+    # Some columns of X, each read as (x - centre[j]) * gain[j].
+    const Py_ssize_t* columns
+    Py_ssize_t count
+    const double* centre
+    const double* gain
+
+
+cdef class Matrix(Arena):
+    cdef readonly Py_ssize_t n_rows, n_columns
+    cdef readonly double pass_cost
+    cdef bint by_column
+    cdef double* error
+    cdef double shadow_bytes, shadow_cost
+    cdef Matrix cached_shadow
+    cdef object lock
+
+    cdef int moments(self, const double* weight, const double* vector, double* mean,
+                     double* variance, double* product, Monitor monitor) except -1 nogil
+    cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
+                       double* out, Monitor monitor) except -1 nogil
+    cdef int gather(self, Selection* selection, Columns target) except -1 nogil
+    cdef Columns new_columns(self, Monitor monitor)
+    cdef Matrix build_shadow(self, Monitor monitor)
+    cdef Matrix shadow(self, Monitor monitor)
+
+
+cdef class View(Arena):
+    cdef readonly Matrix matrix
+    cdef readonly bint fit_intercept
+    cdef readonly double largest_offset
+    cdef bint uniform, primed
+    cdef const double* weight
+    cdef double* mean
+    cdef double* variance
+    cdef double* centre
+    cdef double* gain
+    cdef double* norm
+    cdef double* probe
+    cdef double* product

@@ -1,0 +1,30 @@
+from libc.string cimport memmove, memset
+
+
+cdef enum:
+    MAX_BUFFERS = 24
+
+
+cdef class Arena:
+    cdef void** fields[MAX_BUFFERS]
+    cdef int n_fields
+    cdef list borrowed
+
+    cdef int reserve(self, void* field, Py_ssize_t count, size_t itemsize=*) except -1 nogil
+    cdef int reserve_square(self, double** field, Py_ssize_t* stride, Py_ssize_t size,
+                            Py_ssize_t new_size) except -1 nogil
+    cdef void* address(self, object array, size_t size) except? NULL
+    cdef double* borrow(self, object array, Py_ssize_t count) except? NULL
+
+
+cdef bytearray export(const void* source, size_t size)
+
+
+cdef inline void copy(Py_ssize_t n, const double* source, double* target) noexcept nogil:
+    if n > 0:
+        memmove(target, source, n * sizeof(double))
+
+
+cdef inline void clear(Py_ssize_t n, double* target) noexcept nogil:
+    if n > 0:
+        memset(target, 0, n * sizeof(double))

@@ -1,0 +1,26 @@
+# Modules with a .pxd file can be cimported, by other packages too.
+with_headers = [
+  'anderson', 'certificate', 'cholesky', 'columns', 'descend', 'hessian', 'kernels', 'loss',
+  'matrix', 'memory', 'monitor', 'newton', 'path', 'penalty', 'preconditioner', 'quadratic',
+  'screen', 'solve', 'support', 'sweep', 'working_set',
+]
+without_headers = ['cpu', 'dense', 'gram', 'sparse']
+
+libm = cc.find_library('m', required: false)
+cython_args = ['--include-dir', meson.project_source_root() / 'src']
+
+foreach name : with_headers + without_headers
+  py.extension_module(
+    name, name + '.pyx',
+    cython_args: cython_args, dependencies: libm, install: true, subdir: 'riata/core',
+  )
+endforeach
+
+foreach name : with_headers + ['__init__', 'blas']
+  py.install_sources(name + '.pxd', subdir: 'riata/core')
+endforeach
+py.install_sources('__init__.py', subdir: 'riata/core')
+
+if host_machine.cpu_family() == 'x86_64'
+  subdir('avx2')
+endif

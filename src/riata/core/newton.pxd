@@ -1,0 +1,39 @@
+from .certificate cimport Certificate
+from .descend cimport Descent
+from .hessian cimport Hessian
+from .loss cimport Loss
+from .memory cimport Arena
+from .working_set cimport WorkingSet
+
+
+cpdef enum Status:
+    CONVERGED, OUT_OF_ITERATIONS, STALLED, UNBOUNDED, STOPPED
+
+
+cdef class Newton(Arena):
+    cdef WorkingSet working_set
+    cdef Loss loss
+    cdef Hessian hessian
+    cdef Certificate certificate
+    cdef Descent descent
+    cdef Py_ssize_t size, n_earlier
+    cdef double loss_value, objective, gap, kkt_residual, mismatch, waste
+    cdef double* eta
+    cdef double* residual
+    cdef double* dual
+    cdef double* step
+    cdef double* origin
+    cdef double* earlier_coef
+    cdef double* earlier_eta
+
+    cdef void evaluate(self) noexcept nogil
+    cdef void predict(self, double* eta) noexcept nogil
+    cdef void restart(self) noexcept nogil
+    cdef int extrapolate(self, double ratio) except -1 nogil
+    cdef int minimise(self, double tol, bint exact) except -1 nogil
+    cdef double take_step(self) except -1 nogil
+    cdef double search_line(self, double slope) noexcept nogil
+    cdef bint recedes(self) noexcept nogil
+    cdef void certify(self, double outside_scale) noexcept nogil
+    cdef double error(self) noexcept nogil
+    cdef double refresh_cost(self) noexcept nogil

@@ -1,0 +1,237 @@
+"""Proximal Newton on the working set: expand the loss, descend, search along the step.
+
+Least squares is its own expansion, and takes one step.
+"""
+
+from libc.math cimport INFINITY, NAN, fabs, sqrt
+
+from . cimport kernels
+from .certificate cimport tightest
+from .hessian cimport row_weights
+from .memory cimport clear, copy
+from .penalty cimport Block
+
+
+cdef class Newton(Arena):
+    """Holds the linear predictor `eta`, its `residual`, and the `dual` point.
+
+    The dual point is the model's residual after the step. It meets the optimality conditions as
+    well as the model was solved, however stale the Hessian, so the gap is of second order in the
+    `mismatch` between the two residuals.
+    """
+
+    def __init__(self, Descent descent):
+        self.descent, self.certificate, self.hessian = descent, descent.certificate, descent.hessian
+        self.working_set, self.loss = descent.working_set, descent.hessian.loss
+        self.size = self.loss.n_rows * self.loss.n_outputs
+        self.reserve(&self.eta, 5 * self.size)
+        self.residual, self.step = self.eta + self.size, self.eta + 2 * self.size
+        self.earlier_eta = self.eta + 3 * self.size
+        self.dual = self.residual if self.loss.quadratic else self.eta + 4 * self.size
+
+    cdef int minimise(self, double tol, bint exact) except -1 nogil:
+        """Return a Status."""
+        cdef double before, error, length, work, last_kkt = INFINITY, last_gap = INFINITY
+        cdef bint curved = not self.loss.quadratic, fresh, refresh = self.hessian.version == 0
+        cdef bint may_recede = curved and (self.working_set.penalty.alpha == 0 or (
+            self.working_set.n_unpenalised > self.working_set.view.fit_intercept
+            * self.loss.n_outputs))
+        cdef Py_ssize_t n_steps = 0, n_idle = 0
+        while True:
+            work = self.working_set.monitor.work
+            fresh = refresh or curved and (exact or may_recede or self.waste >= self.refresh_cost())
+            if fresh:
+                self.hessian.refresh()
+                self.waste = 0
+            if curved:
+                self.descent.n_current = 0
+            self.descent.start(self.residual)
+            self.reserve(&self.origin, self.working_set.size)
+            copy(self.working_set.size, self.working_set.coef, self.origin)
+            before = self.loss_value + self.working_set.penalty_value(self.origin)
+            self.descent.run(self.loss_value, 0.7 * tol if curved else tol, exact, 0.2 * curved)
+            length = self.take_step()
+            self.certify(1)
+            error = self.error()
+
+            if may_recede and before - self.objective <= 1e-9 * self.certificate.null_loss:
+                if self.recedes():
+                    return UNBOUNDED
+            if error <= tol and (self.kkt_residual <= tightest(tol) or not curved
+                                 or not (exact or may_recede) or self.kkt_residual > last_kkt / 2
+                                 and before - self.objective <= 1e-14 * before):
+                return CONVERGED
+            if self.descent.iterations_left <= 0:
+                return CONVERGED if error <= tol else OUT_OF_ITERATIONS
+            n_idle = n_idle + 1 if self.objective >= before and self.kkt_residual >= last_kkt else 0
+            if n_idle > 3:
+                return CONVERGED if error <= tol else STALLED
+            if n_steps and not fresh:
+                self.waste += self.working_set.monitor.work - work
+            refresh = curved and (length < 1 or n_steps and not self.gap < last_gap / 4)
+            last_kkt, last_gap = self.kkt_residual, self.gap
+            n_steps += 1
+
+    cdef double refresh_cost(self) noexcept nogil:
+        """What would have to be rebuilt: nothing, if the descent is by sweeps alone."""
+        if not self.descent.used_factor and self.descent.n_current == 0:
+            return 0
+        return self.hessian.fill_cost(0, self.working_set.size) / 2
+
+    cdef double take_step(self) except -1 nogil:
+        """Bring eta to the descent's coefficients, or part of the way; return the share taken."""
+        cdef Py_ssize_t k, i, n = self.loss.n_rows
+        cdef double shift
+        cdef double* step = self.step
+        cdef double* intercept = self.working_set.coef
+        cdef const double* weights
+        self.predict(step)
+        kernels.axpy(self.size, -1, self.eta, step)
+        for k in range(self.loss.n_outputs if self.hessian.centred else 0):
+            # The descent left out the intercept's share, which zeroes the sum of the residual.
+            weights = row_weights(self.hessian, k)
+            shift = (kernels.dot(n, step + k * n, weights) if weights
+                     else kernels.total(n, step + k * n) * self.hessian.unit)
+            shift = (kernels.total(n, self.residual + k * n) - shift) / self.hessian.weight_total[k]
+            intercept[k] += shift
+            for i in range(k * n, k * n + n):
+                step[i] += shift
+        self.working_set.monitor.spend(self.descent.sweeper.cost(self.descent.residual_updates) / 2
+                                       + 10 * self.size)
+        if self.loss.quadratic:
+            kernels.axpy(self.size, 1, step, self.eta)
+            self.evaluate()
+            return 1
+        copy(self.size, self.residual, self.dual)
+        self.hessian.subtract_product(step, self.dual)
+        return self.search_line(kernels.dot(self.size, self.residual, step))
+
+    cdef double search_line(self, double slope) noexcept nogil:
+        """Backtrack until the objective falls by a share of what the model promises."""
+        cdef Py_ssize_t v, m = self.working_set.size
+        cdef double* coef = self.working_set.coef
+        cdef double penalty = self.working_set.penalty_value(self.origin), length = 1
+        cdef double before = self.loss_value + penalty
+        cdef double promised = max(slope + penalty - self.working_set.penalty_value(coef), 0.0)
+        cdef double rounding = 1e-14 * fabs(before) + 1e-17 * self.certificate.null_loss
+        kernels.axpy(self.size, 1, self.step, self.eta)
+        self.evaluate()
+        while length and not self.objective <= before - 0.01 * length * promised + rounding:
+            length = length / 2 if length > 1e-30 else 0
+            for v in range(m):
+                coef[v] = (coef[v] + self.origin[v]) / 2 if length else self.origin[v]
+            if length < 1e-3:  # subtracting so much of a long step would leave only its rounding
+                self.predict(self.eta)
+            else:
+                kernels.axpy(self.size, -length, self.step, self.eta)
+            self.evaluate()
+        return length
+
+    cdef bint recedes(self) noexcept nogil:
+        """Whether the last step was long, and the objective is no higher very far along it."""
+        cdef Py_ssize_t i, v, m = self.working_set.size, n = self.loss.n_rows
+        cdef double longest = 0, far
+        for i in range(self.size):
+            if self.loss.weight[i % n] > 0:
+                longest = max(longest, fabs(self.step[i]))
+        if longest < 0.3:
+            return False
+        for i in range(self.size):
+            self.step[i] = self.eta[i] + self.step[i] * 100 / longest
+        for v in range(m):
+            self.origin[v] += (self.working_set.coef[v] - self.origin[v]) * (1 + 100 / longest)
+        far = (self.loss.evaluate(self.step, self.residual)
+               + self.working_set.penalty_value(self.origin))
+        self.evaluate()
+        return far <= self.objective
+
+    cdef void certify(self, double outside_scale) noexcept nogil:
+        """Set the gap and the optimality residual.
+
+        `outside_scale` makes the dual point feasible for the columns outside the working set.
+        """
+        cdef Py_ssize_t i
+        cdef double square = 0, loss = max(self.loss_value, 0.0)
+        cdef const double* weights = self.hessian.weights
+        if outside_scale == 1:
+            self.certificate.calibrate(self.loss_value)
+            self.certificate.assess()
+            for i in range(0 if self.loss.quadratic else self.size):
+                if weights[i] > 0:
+                    square += (self.residual[i] - self.dual[i]) ** 2 / weights[i]
+            self.mismatch = sqrt(square) / self.certificate.reference
+        self.kkt_residual = self.certificate.violation + self.mismatch
+        if not self.certificate.is_available():
+            self.gap = NAN
+            return
+        cdef double scale = min(self.certificate.scale, outside_scale)
+        self.gap = self.certificate.penalty_gap(scale) + (
+            (1 - scale) ** 2 * loss if self.loss.quadratic
+            else self.loss.divergence(self.dual, scale))
+        # No objective is negative, so the objective itself is always a bound.
+        self.gap = max(self.gap, 0.0) if self.gap < self.objective else max(self.objective, 0.0)
+
+    cdef double error(self) noexcept nogil:
+        """What to compare with tol."""
+        if self.certificate.is_available():
+            return self.certificate.relative(self.gap, self.objective)
+        return self.kkt_residual if self.kkt_residual > tightest(0) else 0
+
+    cdef int extrapolate(self, double ratio) except -1 nogil:
+        """Continue the move since the last call by `ratio` of it, if that lowers the objective."""
+        cdef Py_ssize_t b, v, m = self.working_set.size
+        cdef double* coef = self.working_set.coef
+        cdef Block* block
+        cdef double room
+        self.reserve(&self.earlier_coef, m)
+        self.reserve(&self.origin, m)
+        clear(m - self.n_earlier, self.earlier_coef + self.n_earlier)
+        self.n_earlier = m
+        cdef double* move = self.origin
+        for v in range(m):
+            move[v], self.earlier_coef[v] = ratio * (coef[v] - self.earlier_coef[v]), coef[v]
+        for v in range(self.size):
+            self.step[v] = ratio * (self.eta[v] - self.earlier_eta[v])
+            self.earlier_eta[v] = self.eta[v]
+        if ratio == 0 or self.loss.quadratic and self.descent.n_current:
+            return 0  # a Newton step from the cached Gram matrix is better, and no dearer
+        cdef double before = self.loss_value + self.working_set.penalty_value(coef)
+        for b in range(self.working_set.n_blocks):
+            block = &self.working_set.blocks[b]
+            room = 0
+            if self.working_set.penalty.is_smooth(block, coef + block.start):
+                room = self.working_set.penalty.room(block, coef + block.start, move + block.start)
+            for v in range(block.start, block.start + block.size):
+                coef[v] += min(room, 1.0) * move[v]
+            if 0 < room <= 1:
+                self.working_set.penalty.land(block, coef + block.start, move + block.start)
+            for v in range(block.start, block.start + block.size):
+                move[v] *= min(room, 1.0) - 1  # the part that eta's move must give back
+        kernels.axpy(self.size, 1, self.step, self.eta)
+        self.working_set.add_prediction(move, self.eta)
+        self.evaluate()
+        if not self.objective <= before:
+            copy(m, self.earlier_coef, coef)
+            copy(self.size, self.earlier_eta, self.eta)
+            self.evaluate()
+        return 0
+
+    cdef void restart(self) noexcept nogil:
+        """Follow coefficients that were set from outside."""
+        self.predict(self.eta)
+        self.evaluate()
+        self.descent.n_current = 0
+        self.waste = INFINITY
+        copy(self.size, self.residual, self.dual)
+
+    cdef void predict(self, double* eta) noexcept nogil:
+        if self.loss.offset:
+            copy(self.size, self.loss.offset, eta)
+        else:
+            clear(self.size, eta)
+        self.working_set.add_prediction(self.working_set.coef, eta)
+
+    cdef void evaluate(self) noexcept nogil:
+        self.loss_value = (self.loss.evaluate(self.eta, self.residual)
+                           + self.working_set.ridge_value())
+        self.objective = self.loss_value + self.working_set.penalty_value(self.working_set.coef)

@@ -1,0 +1,110 @@
+"""The outermost loop: warm-started fits down a grid of alphas, stored sparsely."""
+
+from libc.stdlib cimport qsort
+
+from .memory cimport export
+from .newton cimport STOPPED
+from .penalty cimport Block
+
+
+cdef int by_index(const void* a, const void* b) noexcept nogil:
+    return 1 if (<Entry*>a).index > (<Entry*>b).index else -1
+
+
+cdef class Path(Arena):
+    """Can be paused between alphas, and resumed."""
+
+    def __init__(self, Solver solver):
+        self.solver = solver
+        self.reserve(&self.ends, 1)
+
+    def advance(self, alphas, Py_ssize_t stop, Py_ssize_t max_nonzero):
+        """Fit alphas[size:stop]; return whether the path can go on.
+
+        A fit with more than `max_nonzero` non-zero coefficients ends it, and is left out.
+        """
+        cdef Py_ssize_t k, count = len(alphas)
+        cdef const double* grid = self.borrow(alphas, count)
+        cdef bint ended = False
+        cdef int status
+        with nogil:
+            while self.size < min(stop, count) and not ended:
+                k = self.size
+                status = self.solver.solve(grid[k], grid[min(k + 1, count - 1)], count - 1 - k,
+                                           count)
+                if self.record(status) > max_nonzero:
+                    self.size -= 1
+                    ended = True
+                ended |= status == STOPPED
+        return not ended
+
+    def results(self, Py_ssize_t first=0):
+        """Buffers for the fits from `first` on: CSR's three, intercepts, and summaries."""
+        cdef Py_ssize_t K = self.solver.working_set.n_outputs, count = self.size - first
+        cdef Py_ssize_t start = self.ends[first], n_entries = self.ends[self.size] - start
+        return (export(self.values + start, n_entries * sizeof(double)),
+                export(self.indices + start, n_entries * sizeof(Py_ssize_t)),
+                export(self.ends + first, (count + 1) * sizeof(Py_ssize_t)),
+                export(self.intercepts + first * K, count * K * sizeof(double)),
+                export(self.summaries + first, count * sizeof(Summary)))
+
+    cdef Py_ssize_t record(self, int status) except -1 nogil:
+        """Store the solver's fit in the caller's units; return its number of non-zeros."""
+        cdef Py_ssize_t K = self.solver.working_set.n_outputs, i, j, v, end = self.ends[self.size]
+        cdef const double* coef = self.solver.working_set.coef
+        cdef Block* block
+        cdef double value
+        self.sort_variables()
+        self.reserve(&self.ends, self.size + 2)
+        self.reserve(&self.indices, end + self.n_sorted)
+        self.reserve(&self.values, end + self.n_sorted)
+        self.reserve(&self.intercepts, (self.size + 1) * K)
+        self.reserve(&self.summaries, self.size + 1, sizeof(Summary))
+        cdef double* intercept = self.intercepts + self.size * K
+        for i in range(K):
+            intercept[i] = coef[i] if self.solver.working_set.view.fit_intercept else 0
+        for i in range(self.n_sorted):
+            v, block = self.order[i].variable, &self.solver.working_set.blocks[self.order[i].block]
+            if coef[v] == 0:
+                continue
+            j = self.solver.working_set.column[v]
+            value = coef[v] * self.solver.working_set.view.gain[j]
+            if coef[v] <= block.lower or coef[v] >= block.upper:  # free of the gain's rounding
+                value = (self.solver.penalty.lower if coef[v] <= block.lower
+                         else self.solver.penalty.upper)[j]
+            if self.solver.working_set.columns.centred:
+                intercept[self.solver.working_set.output[v]] -= (
+                    value * self.solver.working_set.view.centre[j])
+            self.indices[end], self.values[end] = self.order[i].index, value
+            end += 1
+        self.summaries[self.size] = Summary(
+            self.solver.newton.objective,
+            self.solver.newton.loss_value - self.solver.working_set.ridge_value(),
+            self.solver.newton.gap, self.solver.newton.kkt_residual, self.solver.n_iter, status)
+        self.size += 1
+        self.ends[self.size] = end
+        return end - self.ends[self.size - 1]
+
+    cdef int sort_variables(self) except -1 nogil:
+        """Merge the working set's new variables into `order`."""
+        cdef Py_ssize_t size = self.solver.working_set.size, b, v, count = 0, old = self.n_sorted
+        cdef Py_ssize_t p = self.solver.working_set.view.matrix.n_columns
+        cdef Block* block
+        self.reserve(&self.order, 2 * size, sizeof(Entry))
+        cdef Entry* new = self.order + size
+        for b in range(self.n_sorted_blocks, self.solver.working_set.n_blocks):
+            block = &self.solver.working_set.blocks[b]
+            for v in range(block.start, block.start + block.size * (block.group >= 0)):
+                new[count] = Entry(self.solver.working_set.output[v] * p
+                                   + self.solver.working_set.column[v], v, b)
+                count += 1
+        qsort(new, count, sizeof(Entry), by_index)
+        self.n_sorted, self.n_sorted_blocks = old + count, self.solver.working_set.n_blocks
+        while count:
+            if old and self.order[old - 1].index > new[count - 1].index:
+                old -= 1
+                self.order[old + count] = self.order[old]
+            else:
+                count -= 1
+                self.order[old + count] = new[count]
+        return 0

@@ -1,0 +1,48 @@
+from .memory cimport Arena
+
+
+cdef struct Block:
+    # Variables start:start + size of the working set, which the penalty takes together.
+    Py_ssize_t start, size
+    Py_ssize_t group  # -1 for an intercept
+    double l1, l2  # both are multiplied by alpha
+    double lower, upper
+
+
+cdef class Penalty(Arena):
+    cdef double alpha, l1_ratio
+    cdef Py_ssize_t n_groups
+    cdef bint joint, curved
+    cdef const double* factor
+    cdef const double* lower
+    cdef const double* upper
+    cdef const Py_ssize_t* group_start
+    cdef const Py_ssize_t* group_columns
+
+    cdef void describe(self, Py_ssize_t group, Block* block) noexcept nogil
+    cdef double value(self, const Block* block, const double* w) noexcept nogil
+    cdef void prox(self, const Block* block, double* z, const double* curvature) noexcept nogil
+    cdef void subgradient(self, const Block* block, const double* w, const double* near,
+                          double* out) noexcept nogil
+    cdef double entry_level(self, const Block* block, const double* g) noexcept nogil
+    cdef double dual_scale(self, const Block* block, const double* w,
+                           const double* g) noexcept nogil
+    cdef double gap(self, const Block* block, const double* w, const double* g,
+                    double scale) noexcept nogil
+    cdef bint is_smooth(self, const Block* block, const double* w) noexcept nogil
+    cdef void add_curvature(self, const Block* block, const double* w, const double* d,
+                            double* out) noexcept nogil
+    cdef double room(self, const Block* block, const double* w, const double* d) noexcept nogil
+    cdef void land(self, const Block* block, double* w, const double* d) noexcept nogil
+
+
+cdef inline Py_ssize_t group_size(Penalty penalty, Py_ssize_t group) noexcept nogil:
+    return penalty.group_start[group + 1] - penalty.group_start[group] if penalty.group_start else 1
+
+
+cdef inline Py_ssize_t group_column(Penalty penalty, Py_ssize_t group, Py_ssize_t i) noexcept nogil:
+    return penalty.group_columns[penalty.group_start[group] + i] if penalty.group_start else group
+
+
+cdef inline double clip(const Block* block, double w) noexcept nogil:
+    return min(max(w, block.lower), block.upper)

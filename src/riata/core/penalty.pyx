@@ -1,0 +1,237 @@
+"""Penalties: sums over blocks of coefficients. They never see data."""
+
+from libc.math cimport INFINITY, copysign, fabs, sqrt
+
+
+cdef class Penalty(Arena):
+    """alpha times a convex function of each block, least at zero.
+
+    Columns form groups, of one each by default. A block is a group's coefficients for one output,
+    or for all outputs if `joint`. Throughout, `g` is the block's correlation X'theta with a dual
+    point. A `curved` penalty is not piecewise quadratic.
+    """
+
+    def __init__(self, Py_ssize_t n_groups, double l1_ratio, factor=None, lower=None, upper=None,
+                 group_start=None, group_columns=None, bint joint=False):
+        self.n_groups, self.l1_ratio, self.joint = n_groups, l1_ratio, joint
+        self.factor = self.borrow(factor, n_groups)
+        self.lower = self.borrow(lower, n_groups)
+        self.upper = self.borrow(upper, n_groups)
+        if group_start is not None:
+            self.group_start = <Py_ssize_t*>self.address(group_start, group_start.nbytes)
+            self.group_columns = <Py_ssize_t*>self.address(group_columns, group_columns.nbytes)
+
+    cdef void describe(self, Py_ssize_t group, Block* block) noexcept nogil:
+        """Fill in the strengths and bounds. An excluded group has an infinite l1."""
+        cdef double factor = self.factor[group] if self.factor else 1
+        block.group = group
+        block.l1 = factor * self.l1_ratio if factor < INFINITY else INFINITY
+        block.l2 = factor * (1 - self.l1_ratio)
+        if self.group_start:
+            block.l1 *= sqrt(group_size(self, group))
+        block.lower = self.lower[group] if self.lower else -INFINITY
+        block.upper = self.upper[group] if self.upper else INFINITY
+
+    cdef double value(self, const Block* block, const double* w) noexcept nogil:
+        """The block's penalty."""
+
+    cdef void prox(self, const Block* block, double* z, const double* curvature) noexcept nogil:
+        """z = argmin over w of curvature @ (w - z)**2 / 2 + value(w).
+
+        A block of several columns arrives in a rotated basis.
+        """
+
+    cdef void subgradient(self, const Block* block, const double* w, const double* near,
+                          double* out) noexcept nogil:
+        """The subgradient at w that is closest to `near`."""
+
+    cdef double entry_level(self, const Block* block, const double* g) noexcept nogil:
+        """The alpha below which the block leaves rest. It changes by at most |dg| / l1."""
+
+    cdef double dual_scale(self, const Block* block, const double* w,
+                           const double* g) noexcept nogil:
+        """A scale, at most 1, that keeps the conjugate finite at scale * g."""
+
+    cdef double gap(self, const Block* block, const double* w, const double* g,
+                    double scale) noexcept nogil:
+        """The block's share of the duality gap: value(w) + conjugate(scale * g) - scale * g @ w."""
+
+    # The rest is optional. It lets Newton's method finish the fit.
+
+    cdef bint is_smooth(self, const Block* block, const double* w) noexcept nogil:
+        return block.group < 0
+
+    cdef void add_curvature(self, const Block* block, const double* w, const double* d,
+                            double* out) noexcept nogil:
+        """out += Hessian(w) @ d, where the penalty is smooth."""
+
+    cdef double room(self, const Block* block, const double* w, const double* d) noexcept nogil:
+        """How many times d can be added to w before a kink or a bound."""
+        return INFINITY
+
+    cdef void land(self, const Block* block, double* w, const double* d) noexcept nogil:
+        """w has used all its room along d: put it on the kink or bound exactly."""
+
+
+cdef inline double soft_threshold(double z, double threshold) noexcept nogil:
+    return copysign(fabs(z) - threshold, z) if fabs(z) > threshold else 0
+
+
+cdef inline bint is_held(const Block* block, double w, double g) noexcept nogil:
+    """Whether g pushes w against its bound."""
+    return w == (block.upper if g > 0 else block.lower)
+
+
+cdef class ElasticNet(Penalty):
+    """l1 |w| + l2 w**2 / 2 on single coefficients, within bounds."""
+
+    cdef double value(self, const Block* block, const double* w) noexcept nogil:
+        return self.alpha * (block.l1 * fabs(w[0]) + block.l2 * w[0] * w[0] / 2)
+
+    cdef void prox(self, const Block* block, double* z, const double* curvature) noexcept nogil:
+        z[0] = clip(block, soft_threshold(curvature[0] * z[0], self.alpha * block.l1)
+                    / (curvature[0] + self.alpha * block.l2))
+
+    cdef void subgradient(self, const Block* block, const double* w, const double* near,
+                          double* out) noexcept nogil:
+        cdef double ridge = self.alpha * block.l2 * w[0], l1 = self.alpha * block.l1
+        cdef double low = -INFINITY if w[0] <= block.lower else ridge + (l1 if w[0] > 0 else -l1)
+        cdef double high = INFINITY if w[0] >= block.upper else ridge + (-l1 if w[0] < 0 else l1)
+        out[0] = min(max(near[0], low), high)
+
+    cdef double entry_level(self, const Block* block, const double* g) noexcept nogil:
+        cdef double rest = clip(block, 0)
+        if is_held(block, rest, g[0]):
+            return 0
+        return fabs(g[0]) / (block.l1 + block.l2 * fabs(rest))
+
+    cdef double dual_scale(self, const Block* block, const double* w,
+                           const double* g) noexcept nogil:
+        cdef double l1 = self.alpha * block.l1
+        if fabs(g[0]) <= l1 or self.alpha * block.l2 > 0 or is_held(block, w[0], g[0]):
+            return 1
+        return l1 / fabs(g[0])
+
+    cdef double gap(self, const Block* block, const double* w, const double* g,
+                    double scale) noexcept nogil:
+        cdef double l1 = self.alpha * block.l1, l2 = self.alpha * block.l2, slope = scale * g[0]
+        cdef double best  # attains the conjugate
+        if l2 > 0:
+            best = clip(block, soft_threshold(slope, l1) / l2)
+        else:
+            best = w[0] if fabs(slope) > l1 and is_held(block, w[0], slope) else clip(block, 0)
+        return l1 * (fabs(w[0]) - fabs(best)) + (w[0] - best) * (l2 * (w[0] + best) / 2 - slope)
+
+    cdef bint is_smooth(self, const Block* block, const double* w) noexcept nogil:
+        return block.lower < w[0] < block.upper and (w[0] != 0 or self.alpha * block.l1 == 0)
+
+    cdef void add_curvature(self, const Block* block, const double* w, const double* d,
+                            double* out) noexcept nogil:
+        out[0] += self.alpha * block.l2 * d[0]
+
+    cdef double room(self, const Block* block, const double* w, const double* d) noexcept nogil:
+        if d[0] == 0:
+            return INFINITY
+        cdef double edge = block.upper if d[0] > 0 else block.lower
+        if (w[0] > 0) != (d[0] > 0) and self.alpha * block.l1 > 0:
+            edge = clip(block, 0)
+        return max((edge - w[0]) / d[0], 0.0)
+
+    cdef void land(self, const Block* block, double* w, const double* d) noexcept nogil:
+        cdef double bound = block.upper if d[0] > 0 else block.lower
+        w[0] = bound if fabs(bound - w[0]) <= fabs(w[0]) else 0
+
+
+cdef inline double inner(Py_ssize_t size, const double* a, const double* b) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double result = 0
+    for i in range(size):
+        result += a[i] * b[i]
+    return result
+
+
+cdef inline double norm(Py_ssize_t size, const double* a) noexcept nogil:
+    return sqrt(inner(size, a, a))
+
+
+cdef class GroupNorm(Penalty):
+    """l1 |w| + l2 |w|**2 / 2 in the block's 2-norm."""
+
+    def __cinit__(self):
+        self.curved = True
+
+    cdef double value(self, const Block* block, const double* w) noexcept nogil:
+        cdef double length = norm(block.size, w)
+        return self.alpha * length * (block.l1 + block.l2 * length / 2)
+
+    cdef void prox(self, const Block* block, double* z, const double* curvature) noexcept nogil:
+        # With c = curvature * z and a = curvature + l2, the answer is w = c t / (a t + l1), whose
+        # length t solves 1 / |c / (a t + l1)| = 1. That is concave, so Newton rises to the root.
+        cdef double l1 = self.alpha * block.l1, l2 = self.alpha * block.l2
+        cdef double length = 0, square, slope, denominator, term, step
+        cdef Py_ssize_t _, i
+        for i in range(block.size):
+            z[i] *= curvature[i]
+        for _ in range(100 if l1 > 0 else 0):
+            square = slope = 0
+            for i in range(block.size):
+                denominator = 1 / ((curvature[i] + l2) * length + l1)
+                term = (z[i] * denominator) ** 2
+                square += term
+                slope += term * (curvature[i] + l2) * denominator
+            if square <= 1:
+                break
+            step = (sqrt(square) - 1) * square / slope
+            length += step
+            if step <= 1e-14 * length:
+                break
+        for i in range(block.size):
+            z[i] /= curvature[i] + l2 + (l1 / length if l1 > 0 else 0)
+
+    cdef void subgradient(self, const Block* block, const double* w, const double* near,
+                          double* out) noexcept nogil:
+        cdef double l1 = self.alpha * block.l1, length = norm(block.size, w), gain
+        cdef Py_ssize_t i
+        if length > 0:
+            gain = l1 / length + self.alpha * block.l2
+        else:
+            w, length = near, norm(block.size, near)
+            gain = l1 / length if length > l1 else 1
+        for i in range(block.size):
+            out[i] = gain * w[i]
+
+    cdef double entry_level(self, const Block* block, const double* g) noexcept nogil:
+        return norm(block.size, g) / block.l1
+
+    cdef double dual_scale(self, const Block* block, const double* w,
+                           const double* g) noexcept nogil:
+        cdef double l1 = self.alpha * block.l1, length = norm(block.size, g)
+        return 1 if length <= l1 or self.alpha * block.l2 > 0 else l1 / length
+
+    cdef double gap(self, const Block* block, const double* w, const double* g,
+                    double scale) noexcept nogil:
+        cdef double l2 = self.alpha * block.l2, conjugate = 0
+        if l2 > 0:
+            conjugate = soft_threshold(scale * norm(block.size, g), self.alpha * block.l1) ** 2
+            conjugate /= 2 * l2
+        return self.value(block, w) + conjugate - scale * inner(block.size, g, w)
+
+    cdef bint is_smooth(self, const Block* block, const double* w) noexcept nogil:
+        return self.alpha * block.l1 == 0 or inner(block.size, w, w) > 0
+
+    cdef void add_curvature(self, const Block* block, const double* w, const double* d,
+                            double* out) noexcept nogil:
+        # (l1 / |w|) (I - w w' / |w|**2) + l2 I
+        cdef double square = inner(block.size, w, w), bend = 0, along = 0
+        cdef Py_ssize_t i
+        if square > 0:
+            bend, along = self.alpha * block.l1 / sqrt(square), inner(block.size, w, d) / square
+        for i in range(block.size):
+            out[i] += bend * (d[i] - along * w[i]) + self.alpha * block.l2 * d[i]
+
+    cdef double room(self, const Block* block, const double* w, const double* d) noexcept nogil:
+        """A step seldom meets zero itself, so stop where it has nothing left along w."""
+        cdef double approach = -inner(block.size, w, d)
+        if approach <= 0 or self.alpha * block.l1 == 0:
+            return INFINITY
+        return inner(block.size, w, w) / approach

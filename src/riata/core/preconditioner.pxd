@@ -1,0 +1,31 @@
+from .cholesky cimport Cholesky
+from .hessian cimport Hessian
+from .memory cimport Arena
+from .penalty cimport Block, Penalty
+from .quadratic cimport Quadratic
+from .working_set cimport WorkingSet
+
+
+cdef struct Plan:
+    double size  # smooth variables
+    double kept  # those that are factorised already
+    double cost  # of updating the factor, given the Hessian's entries
+
+
+cdef class Preconditioner(Arena):
+    cdef WorkingSet working_set
+    cdef Penalty penalty
+    cdef Hessian hessian
+    cdef Cholesky factor
+    cdef Py_ssize_t version, n_blocks
+    cdef double jitter, waste
+    cdef signed char* holds
+    cdef double* unit_vector
+
+    cdef bint is_smooth(self, Py_ssize_t b) noexcept nogil
+    cdef Plan plan(self) noexcept nogil
+    cdef void reset(self) noexcept nogil
+    cdef int update(self, Quadratic model) except -1 nogil
+    cdef int append(self, Quadratic model) except -1 nogil
+    cdef int drop(self, Py_ssize_t b) except -1 nogil
+    cdef void add_curvature(self, const Block* block, Py_ssize_t i, double* out) noexcept nogil

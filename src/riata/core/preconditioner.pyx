@@ -1,0 +1,112 @@
+"""Keeps a Cholesky factor of the objective's Hessian on the support."""
+
+from .memory cimport clear
+from .working_set cimport n_movable
+
+cdef double LEAST_JITTER = 1e-12, MOST_JITTER = 1e-5
+
+
+cdef inline double factorising_cost(double kept, double size) noexcept nogil:
+    return 0.012 * (size * size * size - kept * kept * kept) + (size * size if size > kept else 0)
+
+
+cdef class Preconditioner(Arena):
+    """The factor is exact for the lasso. Otherwise the penalty's curvature in it goes stale, and
+    it is rebuilt once the `waste` in extra iterations would have paid for that.
+
+    The diagonal is raised by a relative `jitter`. Along dependent columns a Newton step is then
+    very long, and ends where one of them reaches zero, as a simplex pivot would.
+    """
+
+    def __init__(self, Hessian hessian):
+        self.hessian, self.working_set = hessian, hessian.working_set
+        self.penalty = self.working_set.penalty
+        self.factor = Cholesky(self.working_set.monitor)
+        self.jitter = LEAST_JITTER
+
+    cdef bint is_smooth(self, Py_ssize_t b) noexcept nogil:
+        cdef Block* block = &self.working_set.blocks[b]
+        if b >= n_movable(self.working_set) or self.hessian.metric[block.start] == 0:
+            return False
+        return self.penalty.is_smooth(block, self.working_set.coef + block.start)
+
+    cdef Plan plan(self) noexcept nogil:
+        """What `update` would do now."""
+        cdef Py_ssize_t b, size = 0, kept = 0, held = self.factor.size - self.factor.n_vacant
+        for b in range(self.working_set.n_blocks):
+            if self.is_smooth(b):
+                size += self.working_set.blocks[b].size
+                if b < self.n_blocks and self.holds[b]:
+                    kept += self.working_set.blocks[b].size
+        cdef double afresh = factorising_cost(0, size)
+        cdef double cost = factorising_cost(kept, size) + 0.08 * (held - kept) * held * held
+        if self.version != self.hessian.version or cost + self.waste > afresh:
+            return Plan(size, 0, afresh)
+        return Plan(size, kept, cost)
+
+    cdef void reset(self) noexcept nogil:
+        self.factor.reset()
+        self.n_blocks, self.waste, self.version = 0, 0, self.hessian.version
+
+    cdef int update(self, Quadratic model) except -1 nogil:
+        """Make the factor hold exactly the blocks where the penalty is smooth."""
+        cdef Py_ssize_t b
+        if self.plan().kept == 0:
+            self.reset()
+        for b in range(self.n_blocks - 1, -1, -1):
+            if self.holds[b] and not self.is_smooth(b):
+                self.drop(b)
+        while not self.append(model):
+            self.reset()
+            self.jitter *= 100
+            if self.jitter > 10 * MOST_JITTER:
+                raise ValueError("Q is not positive semi-definite, so it is no Gram matrix")
+        return 0
+
+    cdef int append(self, Quadratic model) except -1 nogil:
+        """Add the missing blocks; return whether the Hessian was positive definite."""
+        cdef Py_ssize_t b, i, first, place, count = 0
+        cdef Block* block
+        cdef double* corner
+        self.reserve(&self.holds, self.working_set.n_blocks, 1)
+        self.reserve(&self.unit_vector, self.working_set.widest)
+        for b in range(self.working_set.n_blocks):
+            if b >= self.n_blocks or not self.holds[b]:
+                self.holds[b] = -self.is_smooth(b)  # -1 marks a newcomer
+                count += self.working_set.blocks[b].size * (self.holds[b] != 0)
+        self.n_blocks = self.working_set.n_blocks
+        if count == 0:
+            return True
+        self.factor.make_room(count)
+        first = place = self.factor.size
+        for b in range(self.n_blocks):
+            for i in range(self.working_set.blocks[b].size if self.holds[b] == -1 else 0):
+                self.factor.variables[place] = self.working_set.blocks[b].start + i
+                place += 1
+        model.fill(self.factor.variables, first, place, self.factor.lower, self.factor.stride)
+        place = first
+        for b in range(self.n_blocks):
+            if self.holds[b] == -1:
+                self.holds[b], block = True, &self.working_set.blocks[b]
+                for i in range(block.size):
+                    corner = self.factor.lower + (place + i) * self.factor.stride + place
+                    self.add_curvature(block, i, corner)
+                    corner[i] += self.jitter * (corner[i] + self.hessian.length[block.start + i]**2)
+                place += block.size
+        return self.factor.absorb(count)
+
+    cdef void add_curvature(self, const Block* block, Py_ssize_t i, double* out) noexcept nogil:
+        """out += column i of the penalty's Hessian in this block."""
+        clear(block.size, self.unit_vector)
+        self.unit_vector[i] = 1
+        self.penalty.add_curvature(block, self.working_set.coef + block.start, self.unit_vector,
+                                   out)
+
+    cdef int drop(self, Py_ssize_t b) except -1 nogil:
+        cdef Py_ssize_t i, place = self.factor.size - 1
+        while self.factor.variables[place] != self.working_set.blocks[b].start:
+            place -= 1
+        for i in range(self.working_set.blocks[b].size - 1, -1, -1):
+            self.factor.remove(place + i)
+        self.holds[b] = False
+        return 0

@@ -1,0 +1,33 @@
+from .columns cimport Columns
+from .hessian cimport Hessian
+from .memory cimport Arena
+from .working_set cimport WorkingSet
+
+
+cdef class Quadratic(Arena):
+    cdef WorkingSet working_set
+    cdef Hessian hessian
+    cdef Columns columns
+    cdef double* state
+    cdef Py_ssize_t state_size
+
+    cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil
+    cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil
+    cdef int fill(self, const Py_ssize_t* variables, Py_ssize_t first, Py_ssize_t count,
+                  double* out, Py_ssize_t stride) except -1 nogil
+    cdef double update_cost(self, Py_ssize_t v) noexcept nogil
+
+
+cdef class ResidualUpdates(Quadratic):
+    cdef Py_ssize_t totals_at, mixture_at, ridge_at
+
+    cdef int start(self, const double* residual) except -1 nogil
+
+
+cdef class CovarianceUpdates(Quadratic):
+    cdef double* gram
+    cdef Py_ssize_t* every
+    cdef Py_ssize_t stride, size, version
+
+    cdef Py_ssize_t n_cached(self) noexcept nogil
+    cdef int start(self, Quadratic source, Py_ssize_t n_current) except -1 nogil

@@ -1,0 +1,126 @@
+"""The least-squares model of the loss on the working set: all that a sweep sees."""
+
+from . cimport kernels
+from .hessian cimport row_weights
+from .memory cimport clear, copy
+
+
+cdef class Quadratic(Arena):
+    """Tracks the model's gradient in a `state` vector, as the coefficients move.
+
+    `correlation` and `move` are linear in the state, so states can be mixed, and moves from a zero
+    state multiply by the Hessian.
+    """
+
+    def __init__(self, Hessian hessian):
+        self.hessian, self.working_set, self.columns = hessian, hessian.working_set, hessian.columns
+
+    cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
+        """x_v @ residual, the negative gradient."""
+
+    cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil:
+        """Account for coef[v] += step."""
+
+    cdef int fill(self, const Py_ssize_t* variables, Py_ssize_t first, Py_ssize_t count,
+                  double* out, Py_ssize_t stride) except -1 nogil:
+        """As `Hessian.fill`."""
+        return self.hessian.fill(variables, first, count, out, stride)
+
+    cdef double update_cost(self, Py_ssize_t v) noexcept nogil:
+        """Nanoseconds for one `correlation` and one `move`."""
+
+
+cdef class ResidualUpdates(Quadratic):
+    """The state is the residual, followed by what makes each update touch only x_v's entries.
+
+    Centring needs the residual's total for each output. Coupled outputs share a mixture: the
+    residual of output k is short of coupling[k] * mixture. A ridge adds one row per variable.
+    """
+
+    cdef int start(self, const double* residual) except -1 nogil:
+        cdef Py_ssize_t k, v, n = self.hessian.n_rows, K = self.hessian.n_outputs
+        cdef const double* ridge = self.working_set.ridge
+        self.totals_at = n * K
+        self.mixture_at = self.totals_at + K
+        self.ridge_at = self.mixture_at + (n if self.hessian.coupling else 0)
+        self.state_size = self.ridge_at + (self.working_set.size if ridge else 0)
+        self.reserve(&self.state, self.state_size)
+        copy(n * K, residual, self.state)
+        for k in range(K):
+            self.state[self.totals_at + k] = kernels.total(n, residual + k * n)
+        clear(self.ridge_at - self.mixture_at, self.state + self.mixture_at)
+        for v in range(self.state_size - self.ridge_at):
+            self.state[self.ridge_at + v] = -ridge[v] * self.working_set.coef[v]
+        return 0
+
+    cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
+        cdef Py_ssize_t slot = self.working_set.slot[v], k = self.working_set.output[v]
+        cdef Py_ssize_t first_row = k * self.hessian.n_rows
+        cdef double result = (self.columns.dot(slot, state + first_row, NULL)
+                              - self.hessian.mean[v] * state[self.totals_at + k])
+        if self.hessian.coupling:
+            result += self.columns.dot(slot, state + self.mixture_at,
+                                       self.hessian.coupling + first_row)
+        if self.working_set.ridge:
+            result += state[self.ridge_at + v]
+        return result
+
+    cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil:
+        cdef Py_ssize_t slot = self.working_set.slot[v], k = self.working_set.output[v]
+        cdef Py_ssize_t first_row = k * self.hessian.n_rows
+        self.columns.axpy(slot, -step * self.hessian.unit, state + first_row,
+                          row_weights(self.hessian, k))
+        state[self.totals_at + k] -= step * self.hessian.mean[v] * self.hessian.weight_total[k]
+        if self.hessian.coupling:
+            self.columns.axpy(slot, step, state + self.mixture_at,
+                              self.hessian.coupling + first_row)
+        if self.working_set.ridge:
+            state[self.ridge_at + v] -= step * self.working_set.ridge[v]
+
+    cdef double update_cost(self, Py_ssize_t v) noexcept nogil:
+        cdef double n_passes = 4.5 if self.hessian.coupling else 2
+        return n_passes * self.columns.pass_cost(self.working_set.slot[v])
+
+
+cdef class CovarianceUpdates(Quadratic):
+    """The state is every variable's correlation, and a move subtracts a row of the Gram matrix."""
+
+    cdef Py_ssize_t n_cached(self) noexcept nogil:
+        return self.size if self.version == self.hessian.version else 0
+
+    cdef int start(self, Quadratic source, Py_ssize_t n_current) except -1 nogil:
+        """Take over from another model. The state's first `n_current` entries are up to date."""
+        cdef Py_ssize_t u, v, first = self.n_cached(), size = self.working_set.size
+        self.reserve(&self.state, size)
+        for v in range(n_current, size):
+            self.state[v] = source.correlation(source.state, v)
+            self.columns.monitor.spend(source.update_cost(v) / 2)
+        if first < size:
+            self.reserve_square(&self.gram, &self.stride, first, size)
+            self.reserve(&self.every, size)
+            for v in range(first, size):
+                self.every[v] = v
+            self.hessian.fill(self.every, first, size, self.gram, self.stride)
+            for v in range(first, size):
+                for u in range(v):
+                    self.gram[v * self.stride + u] = self.gram[u * self.stride + v]
+        self.size = self.state_size = size
+        self.version = self.hessian.version
+        return 0
+
+    cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
+        return state[v]
+
+    cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil:
+        kernels.axpy(self.size, -step, self.gram + v * self.stride, state)
+
+    cdef int fill(self, const Py_ssize_t* variables, Py_ssize_t first, Py_ssize_t count,
+                  double* out, Py_ssize_t stride) except -1 nogil:
+        cdef Py_ssize_t i, j
+        for i in range(count):
+            for j in range(max(i, first), count):
+                out[i * stride + j] = self.gram[variables[i] * self.stride + variables[j]]
+        return 0
+
+    cdef double update_cost(self, Py_ssize_t v) noexcept nogil:
+        return 15 + 0.22 * self.working_set.size

@@ -1,0 +1,29 @@
+from .descend cimport Descent
+from .memory cimport Arena
+from .newton cimport Newton
+from .penalty cimport Penalty
+from .screen cimport Screen
+from .working_set cimport WorkingSet
+
+
+cdef class Solver(Arena):
+    cdef WorkingSet working_set
+    cdef Penalty penalty
+    cdef Descent descent
+    cdef Newton newton
+    cdef Screen screen
+    cdef object callback
+    cdef double tol, checked_down_to, last_alpha, earlier_alpha
+    cdef Py_ssize_t max_iter, n_iter
+    cdef bint was_exact
+    cdef readonly double null_loss
+
+    cdef int start(self) except -1 nogil
+    cdef int fit_unpenalised(self) except -1 nogil
+    cdef int admit_where(self, int rule, const double* coef) except -1 nogil
+    cdef int load(self, const double* coef, const double* intercept) except -1 nogil
+    cdef int check(self, double threshold, double n_to_come) except -1 nogil
+    cdef double certify(self) noexcept nogil
+    cdef bint can_be_exact(self, double n_alphas) noexcept nogil
+    cdef int solve(self, double alpha, double next_alpha, Py_ssize_t n_left,
+                   Py_ssize_t n_alphas) except -1 nogil

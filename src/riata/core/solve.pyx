@@ -1,0 +1,264 @@
+"""One alpha: grow the working set until the certificate holds for all of X."""
+
+from libc.math cimport INFINITY
+
+from .certificate cimport Certificate
+from .hessian cimport Hessian
+from .loss cimport Loss
+from .matrix cimport View
+from .monitor cimport Monitor
+from .newton cimport CONVERGED, OUT_OF_ITERATIONS, STOPPED, UNBOUNDED
+from .penalty cimport Block, clip, group_column, group_size
+from .working_set cimport is_zero
+
+cdef double EXACTNESS_ALLOWANCE = 4e7  # nanoseconds that a whole path may spend on being exact
+cdef double FORESIGHT = 0.6  # the share of the sequential strong rule's margin that is admitted
+cdef double NULL_RIDGE_SHARE = 0.005  # of the deviance, explained at the start of a ridge path
+
+
+cdef enum:
+    LEAST_GROWTH = 64  # blocks that may be admitted at once, however small the support
+
+
+cdef enum Rule:
+    UNPENALISED, NEVER_ZERO, EVERY, NONZERO
+
+
+cdef class Solver(Arena):
+    """All the state of one fit or path. It starts at the null model, or at `warm_start`.
+
+    `seed` is None for cyclic sweeps. Without `has_dual`, the loss is known only up to a constant.
+    `callback(alpha, objective, gap)` is called after each check of X, and stops the fit if true.
+    """
+
+    def __init__(self, View view, Loss loss, Penalty penalty, Monitor monitor, double tol,
+                 Py_ssize_t max_iter, int update, seed, double memory_budget, ridge=None,
+                 bint has_dual=True, callback=None):
+        self.penalty, self.tol, self.max_iter, self.callback = penalty, tol, max_iter, callback
+        self.working_set = WorkingSet(view, penalty, loss.n_outputs, ridge, monitor)
+        self.descent = Descent(Certificate(Hessian(self.working_set, loss), has_dual), update, seed,
+                               memory_budget)
+        self.newton = Newton(self.descent)
+        self.screen = Screen(self.working_set, memory_budget)
+        self.checked_down_to, self.was_exact = INFINITY, True
+        with nogil:
+            self.start()
+
+    cdef int solve(self, double alpha, double next_alpha, Py_ssize_t n_left,
+                   Py_ssize_t n_alphas) except -1 nogil:
+        """Return a Status. `n_left` of the path's `n_alphas` come after this one."""
+        cdef double rest, error
+        cdef double threshold = max(next_alpha - FORESIGHT * (alpha - next_alpha), 0.9 * next_alpha)
+        cdef bint exact, roughly, stop = False
+        cdef int status
+        self.penalty.alpha = alpha
+        self.descent.iterations_left = self.max_iter
+        self.descent.horizon = 1 + min(n_left, 10 if self.newton.loss.quadratic else 4)
+        self.newton.extrapolate(min((self.last_alpha - alpha)
+                                    / (self.earlier_alpha - self.last_alpha), 1.5)
+                                if self.earlier_alpha > self.last_alpha else 0)
+        self.earlier_alpha, self.last_alpha = self.last_alpha, alpha
+        if alpha == 0:
+            self.admit_where(EVERY, NULL)
+        if self.checked_down_to > alpha:
+            self.check(alpha, n_left)
+        while True:
+            rest = self.screen.admit(self.checked_down_to, growth(self.working_set))
+            # If violators were turned away, the point is only to find out which ones matter.
+            roughly = rest > alpha and self.descent.iterations_left > 0
+            self.penalty.alpha = max(alpha, 0.5 * rest) if roughly else alpha
+            exact = not roughly and self.can_be_exact(n_alphas)
+            status = self.newton.minimise(max(self.tol, 0.03) if roughly else self.tol, exact)
+            self.check(alpha if roughly else threshold, n_left + 2 * roughly)
+            if self.penalty.alpha != alpha:
+                self.penalty.alpha = alpha
+                self.newton.evaluate()
+                self.newton.certify(1)
+            error = self.certify()
+            if self.callback is not None:
+                with gil:
+                    stop = self.callback(alpha, self.newton.objective, self.newton.gap)
+            if status == UNBOUNDED and not roughly:
+                break
+            if error <= self.tol and not roughly:
+                status = CONVERGED
+                if stop or self.descent.iterations_left <= 0 or (
+                        self.screen.highest <= alpha if exact else not self.can_be_exact(n_alphas)):
+                    break
+            elif stop:
+                status = STOPPED
+                break
+            elif not roughly and (self.descent.iterations_left <= 0
+                                  or self.screen.highest <= alpha):
+                status = status if status != CONVERGED else OUT_OF_ITERATIONS
+                break
+        self.n_iter = self.max_iter - self.descent.iterations_left
+        return status
+
+    cdef int check(self, double threshold, double n_to_come) except -1 nogil:
+        self.checked_down_to = threshold
+        return self.screen.check(self.newton.dual, threshold, n_to_come)
+
+    cdef double certify(self) noexcept nogil:
+        """Extend the working set's certificate to all of X; return what to compare with tol."""
+        cdef double alpha = self.penalty.alpha, highest = self.screen.highest
+        if highest > alpha:
+            self.newton.certify(alpha / highest)
+            self.newton.kkt_residual = max(self.newton.kkt_residual, self.screen.violation(alpha)
+                                           / self.newton.certificate.reference)
+        return self.newton.error()
+
+    cdef bint can_be_exact(self, double n_alphas) noexcept nogil:
+        """Whether Newton steps to rounding level are affordable."""
+        if self.newton.hessian.size < self.working_set.size:
+            return self.was_exact
+        if self.newton.loss.quadratic:
+            self.was_exact = self.descent.used_factor or (
+                self.descent.newton_cost(self.descent.horizon) <= EXACTNESS_ALLOWANCE / n_alphas)
+        else:
+            self.was_exact = (3 * self.descent.newton_cost(1) + 6 * self.newton.refresh_cost()
+                              <= EXACTNESS_ALLOWANCE / n_alphas)
+        return self.was_exact
+
+    cdef int start(self) except -1 nogil:
+        """Fit the intercept, and admit the blocks that are never screened."""
+        cdef Py_ssize_t k
+        for k in range(self.working_set.size):
+            self.working_set.coef[k] = self.newton.loss.start(k)
+        self.newton.restart()
+        if self.newton.loss.offset:
+            self.fit_unpenalised()
+        self.null_loss = self.newton.certificate.null_loss = self.newton.loss_value
+        self.admit_where(UNPENALISED, NULL)
+        self.working_set.n_unpenalised = self.working_set.n_blocks
+        self.admit_where(NEVER_ZERO, NULL)
+        if self.penalty.lower or self.penalty.upper:
+            self.newton.restart()
+        return 0
+
+    cdef int fit_unpenalised(self) except -1 nogil:
+        """Minimise over the intercept and unpenalised blocks, holding the others."""
+        self.working_set.frozen = True
+        self.descent.iterations_left = max(self.max_iter, 1000)
+        self.newton.minimise(1e-7, True)
+        self.working_set.frozen = False
+        self.checked_down_to = INFINITY
+        return 0
+
+    cdef int admit_where(self, int rule, const double* coef) except -1 nogil:
+        cdef Py_ssize_t n_blocks = self.working_set.blocks_per_group, g, b, i, k
+        cdef Py_ssize_t width = self.working_set.n_outputs // n_blocks
+        cdef Py_ssize_t p = self.working_set.view.matrix.n_columns
+        cdef Block block
+        cdef bint wanted
+        if rule <= NEVER_ZERO and self.penalty.l1_ratio > 0 and not (
+                self.penalty.factor or self.penalty.lower or self.penalty.upper):
+            return 0
+        self.screen.n_candidates = 0
+        for g in range(self.penalty.n_groups):
+            self.penalty.describe(g, &block)
+            for b in range(n_blocks if block.l1 < INFINITY else 0):
+                wanted = (rule == EVERY or rule == UNPENALISED and block.l1 == 0 == block.l2
+                          or rule == NEVER_ZERO and (block.l1 == 0 or clip(&block, 0) != 0))
+                for i in range(group_size(self.penalty, g) if rule == NONZERO else 0):
+                    for k in range(b, b + width):
+                        wanted |= coef[k * p + group_column(self.penalty, g, i)] != 0
+                if wanted and not self.working_set.admitted[g * n_blocks + b]:
+                    self.screen.propose(g, b, INFINITY)
+        self.screen.admit(0, self.screen.n_candidates)
+        self.checked_down_to = INFINITY
+        return 0
+
+    cdef int load(self, const double* coef, const double* intercept) except -1 nogil:
+        """Move to (n_outputs, n_features) coefficients; return whether they were allowed.
+
+        Without an `intercept`, it is chosen so that the mean of eta stays as it is.
+        """
+        cdef Py_ssize_t b, v, j, k, p = self.working_set.view.matrix.n_columns
+        cdef Block* block
+        cdef double* w
+        cdef double value, centre
+        cdef Py_ssize_t n_unplaced = 0
+        cdef bint allowed = True, centred = self.working_set.columns.centred
+        self.working_set.keeps_constants = intercept != NULL
+        self.admit_where(NONZERO, coef)
+        w = self.working_set.coef
+        for k in range(self.working_set.n_outputs * self.working_set.view.fit_intercept):
+            w[k] = intercept[k] if intercept else w[k]
+        for b in range(self.working_set.n_blocks):
+            block = &self.working_set.blocks[b]
+            for v in range(block.start, block.start + block.size * (block.group >= 0)):
+                j, k = self.working_set.column[v], self.working_set.output[v]
+                value = coef[k * p + j] / self.working_set.view.gain[j]
+                allowed &= value == clip(block, value)
+                value = clip(block, value if self.working_set.view.norm[j] or intercept else 0)
+                centre = self.working_set.view.centre[j] * self.working_set.view.gain[j]
+                if intercept and centred:
+                    w[k] += value * centre
+                elif not intercept and not centred:
+                    w[k] -= (value - w[v]) * centre
+                w[v] = value
+                n_unplaced -= coef[k * p + j] != 0
+        for j in range(self.working_set.n_outputs * p):
+            n_unplaced += coef[j] != 0
+        self.newton.restart()
+        return allowed and n_unplaced == 0
+
+    def warm_start(self, coef):
+        cdef const double* values = self.borrow(coef, coef.size)
+        with nogil:
+            self.load(values, NULL)
+
+    def alpha_max(self):
+        """The least alpha at which every penalised block rests. Call it before any other method.
+
+        Ridge has none, and gets the alpha at which the fit is nearly null instead.
+        """
+        cdef Py_ssize_t b, v
+        cdef Block* block
+        cdef double highest, explained = 0, noise
+        cdef const double* g
+        with nogil:
+            self.fit_unpenalised()
+            self.screen.exact_only = True
+            self.check(0, 0)
+            self.screen.exact_only = False
+            highest, g = self.screen.highest, self.newton.certificate.correlation
+            for b in range(self.working_set.n_unpenalised, self.working_set.n_blocks):
+                block = &self.working_set.blocks[b]
+                if block.l1 > 0:
+                    highest = max(highest, self.penalty.entry_level(block, g + block.start))
+                for v in range(block.start, block.start + block.size * (block.l1 == 0)):
+                    explained += g[v] * g[v] / block.l2
+            self.checked_down_to, noise = INFINITY, self.newton.certificate.noise
+        if self.newton.loss_value <= noise * noise:
+            return 0.0
+        return max(highest, explained / self.newton.loss_value / NULL_RIDGE_SHARE)
+
+    def duality_gap(self, coef, intercept, double alpha):
+        """The gap of any point. Call it before any other method."""
+        cdef Py_ssize_t k, K = self.working_set.n_outputs, p = self.working_set.view.matrix.n_columns
+        cdef const double* values = self.borrow(coef, K * p)
+        cdef const double* intercepts = self.borrow(intercept, K)
+        cdef double objective
+        cdef bint allowed
+        with nogil:
+            self.penalty.alpha = alpha
+            allowed = self.load(values, intercepts)
+            objective = self.newton.objective
+            # The dual point is the residual once the unpenalised coefficients are optimal.
+            self.fit_unpenalised()
+            self.newton.evaluate()
+            self.newton.certify(1)
+            self.screen.exact_only = True
+            self.check(alpha, 0)
+            self.certify()
+        return max(objective - self.newton.objective, 0.0) + self.newton.gap if allowed else INFINITY
+
+
+cdef Py_ssize_t growth(WorkingSet working_set) noexcept nogil:
+    """How many blocks may be admitted at once: enough to double the support."""
+    cdef Py_ssize_t b, count = 0
+    for b in range(working_set.n_blocks):
+        count += not is_zero(&working_set.blocks[b], working_set.coef)
+    return max(count, <Py_ssize_t>LEAST_GROWTH)

@@ -1,0 +1,28 @@
+from libc.stdint cimport uint64_t
+
+from .certificate cimport Certificate
+from .hessian cimport Hessian
+from .memory cimport Arena
+from .penalty cimport Block, Penalty
+from .quadratic cimport Quadratic
+from .working_set cimport WorkingSet
+
+
+cdef class Sweeper(Arena):
+    cdef WorkingSet working_set
+    cdef Penalty penalty
+    cdef Hessian hessian
+    cdef Certificate certificate
+    cdef bint shuffles
+    cdef uint64_t random_state
+    cdef Py_ssize_t n_awake, n_zeroed
+    cdef Py_ssize_t* awake
+    cdef double* step
+    cdef double* target
+
+    cdef int wake(self) except -1 nogil
+    cdef double cost(self, Quadratic model) noexcept nogil
+    cdef void shuffle(self) noexcept nogil
+    cdef double sweep(self, Quadratic model) noexcept nogil
+    cdef void update_block(self, Quadratic model, Py_ssize_t b) noexcept nogil
+    cdef void assign(self, Quadratic model, Py_ssize_t v, double value) noexcept nogil

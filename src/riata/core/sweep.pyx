@@ -1,0 +1,112 @@
+"""Coordinate descent: one pass over the blocks that are awake."""
+
+from libc.math cimport fabs, sqrt
+
+from . cimport kernels
+from .memory cimport clear
+from .working_set cimport is_zero, n_movable
+
+cdef double DROWSY = 0.9  # a zero block sleeps while its entry level is below this share of alpha
+
+
+cdef class Sweeper(Arena):
+    def __init__(self, Certificate certificate, seed):
+        self.certificate, self.hessian = certificate, certificate.hessian
+        self.working_set, self.penalty = certificate.working_set, certificate.penalty
+        self.shuffles = seed is not None
+        self.random_state = seed or 0
+
+    cdef double sweep(self, Quadratic model) noexcept nogil:
+        """Minimise over each block in turn. Return the length of `step`, in columns' norms."""
+        cdef Py_ssize_t i, v
+        cdef Block* block
+        cdef double* coef = self.working_set.coef
+        cdef const double* curvature = self.hessian.diagonal
+        cdef double z
+        if self.shuffles:
+            self.shuffle()
+        clear(self.working_set.size, self.step)
+        self.n_zeroed = 0
+        for i in range(self.n_awake):
+            block = &self.working_set.blocks[self.awake[i]]
+            if block.size == 1:
+                v = block.start
+                z = coef[v] + model.correlation(model.state, v) / curvature[v]
+                self.penalty.prox(block, &z, curvature + v)  # soft-thresholding
+                self.assign(model, v, z)
+            else:
+                self.update_block(model, self.awake[i])
+        return sqrt(kernels.dot(self.working_set.size, self.step, self.step))
+
+    cdef void assign(self, Quadratic model, Py_ssize_t v, double value) noexcept nogil:
+        cdef double change = value - self.working_set.coef[v]
+        cdef double noise = self.certificate.noise * self.hessian.length[v]
+        if change == 0 or value != 0 and fabs(change) * self.hessian.diagonal[v] <= noise / 4:
+            return  # rounding alone must not make a zero non-zero
+        model.move(model.state, v, change)
+        self.working_set.coef[v] = value
+        self.step[v] = change * sqrt(self.hessian.diagonal[v])
+        self.n_zeroed += value == 0
+
+    cdef void update_block(self, Quadratic model, Py_ssize_t b) noexcept nogil:
+        """The same update in the block's eigenbasis, where its Hessian is diagonal."""
+        cdef Block* block = &self.working_set.blocks[b]
+        cdef Py_ssize_t i, size = block.size, first = block.start
+        cdef const double* coef = self.working_set.coef + first
+        cdef const double* metric = self.hessian.metric + first
+        cdef const double* basis = self.hessian.bases + self.hessian.basis_end[b]
+        cdef bint rotated = self.hessian.basis_end[b + 1] > self.hessian.basis_end[b]
+        cdef double* g = self.target + size
+        cdef double* z = self.target
+        for i in range(size):
+            g[i] = model.correlation(model.state, first + i)
+        for i in range(size):
+            if rotated:
+                z[i] = (kernels.dot(size, basis + i * size, coef)
+                        + kernels.dot(size, basis + i * size, g) / metric[i])
+            else:
+                z[i] = coef[i] + g[i] / metric[i]
+        self.penalty.prox(block, z, metric)
+        if rotated:
+            clear(size, g)
+            for i in range(size):
+                kernels.axpy(size, z[i], basis + i * size, g)
+            z = g
+        for i in range(size):
+            self.assign(model, first + i, z[i])
+
+    cdef int wake(self) except -1 nogil:
+        """List the blocks worth sweeping, by the last correlations read."""
+        cdef Py_ssize_t b
+        cdef Block* block
+        cdef const double* g
+        self.reserve(&self.awake, self.working_set.n_blocks)
+        self.reserve(&self.step, self.working_set.size)
+        self.reserve(&self.target, 2 * self.working_set.widest)
+        self.n_awake = 0
+        for b in range(n_movable(self.working_set)):
+            block = &self.working_set.blocks[b]
+            g = self.certificate.correlation + block.start
+            if self.hessian.metric[block.start] > 0 and (
+                    block.l1 == 0 or not is_zero(block, self.working_set.coef) or g[0] > 1e300
+                    or self.penalty.entry_level(block, g) >= DROWSY * self.penalty.alpha):
+                self.awake[self.n_awake] = b
+                self.n_awake += 1
+        return 0
+
+    cdef double cost(self, Quadratic model) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef Block* block
+        cdef double result = 0
+        for i in range(self.n_awake):
+            block = &self.working_set.blocks[self.awake[i]]
+            result += block.size * model.update_cost(block.start)
+        return result
+
+    cdef void shuffle(self) noexcept nogil:
+        """Fisher-Yates, drawing from the high bits of a 64-bit linear congruential generator."""
+        cdef Py_ssize_t i, j
+        for i in range(self.n_awake - 1, 0, -1):
+            self.random_state = self.random_state * 6364136223846793005ULL + 1442695040888963407ULL
+            j = (self.random_state >> 32) * (i + 1) >> 32
+            self.awake[i], self.awake[j] = self.awake[j], self.awake[i]

@@ -1,0 +1,55 @@
+from .columns cimport Columns
+from .matrix cimport Matrix, View
+from .memory cimport Arena
+from .monitor cimport Monitor
+from .penalty cimport Block, Penalty
+
+
+cdef struct Candidate:
+    Py_ssize_t group
+    Py_ssize_t output  # 0 for a joint block
+    double level
+
+
+cdef class WorkingSet(Arena):
+    cdef View view
+    cdef Matrix source
+    cdef Penalty penalty
+    cdef Columns columns
+    cdef Monitor monitor
+    cdef Py_ssize_t n_rows, n_outputs, blocks_per_group
+    cdef const double* column_ridge
+
+    cdef Py_ssize_t n_blocks, n_unpenalised
+    cdef bint frozen, keeps_constants
+    cdef Block* blocks
+    cdef char* admitted
+
+    cdef Py_ssize_t size, widest
+    cdef double* coef
+    cdef double* ridge
+    cdef Py_ssize_t* slot
+    cdef Py_ssize_t* output
+    cdef Py_ssize_t* column
+
+    cdef Py_ssize_t* slot_after
+    cdef Py_ssize_t* pending
+
+    cdef int admit(self, const Candidate* candidates, Py_ssize_t count) except -1 nogil
+    cdef int add_variable(self, Py_ssize_t column, Py_ssize_t slot, Py_ssize_t output,
+                          double start) except -1 nogil
+    cdef double penalty_value(self, const double* coef) noexcept nogil
+    cdef double ridge_value(self) noexcept nogil
+    cdef void add_prediction(self, const double* coef, double* eta) noexcept nogil
+
+
+cdef inline Py_ssize_t n_movable(WorkingSet working_set) noexcept nogil:
+    return working_set.n_unpenalised if working_set.frozen else working_set.n_blocks
+
+
+cdef inline bint is_zero(const Block* block, const double* coef) noexcept nogil:
+    cdef Py_ssize_t v
+    for v in range(block.start, block.start + block.size):
+        if coef[v] != 0:
+            return False
+    return True

@@ -1,0 +1,104 @@
+"""The coefficients that are being fitted, and the columns they need."""
+
+from libc.math cimport INFINITY
+
+from .matrix cimport Selection
+from .penalty cimport clip, group_column, group_size
+
+
+cdef class WorkingSet(Arena):
+    """Variables in the order of their admission, which never changes.
+
+    Variable v is the coefficient of X's `column[v]` (-1 for an intercept), gathered at `slot[v]`,
+    for `output[v]`, in the view's units. Intercepts come first, then the other unpenalised
+    blocks; while `frozen`, only these `n_unpenalised` blocks may move.
+    `ridge`, if given, adds ridge[j] * w_j**2 / 2 to the loss.
+    """
+
+    def __init__(self, View view, Penalty penalty, Py_ssize_t n_outputs, ridge, Monitor monitor):
+        cdef Py_ssize_t k, p = view.matrix.n_columns
+        self.view, self.source, self.penalty, self.monitor = view, view.matrix, penalty, monitor
+        self.columns = view.matrix.new_columns(monitor)
+        self.n_rows, self.n_outputs = view.matrix.n_rows, n_outputs
+        self.blocks_per_group = 1 if penalty.joint else n_outputs
+        self.column_ridge = self.borrow(ridge, p)
+        self.widest = 1
+        self.reserve(&self.admitted, penalty.n_groups * self.blocks_per_group, 1)
+        self.reserve(&self.slot_after, p)  # 1 + each column's slot, or 0
+        self.reserve(&self.blocks, n_outputs, sizeof(Block))
+        if view.fit_intercept:
+            self.columns.append_ones()
+            for k in range(n_outputs):
+                self.blocks[k] = Block(k, 1, -1, 0, 0, -INFINITY, INFINITY)
+                self.add_variable(-1, 0, k, 0)
+            self.n_blocks = self.n_unpenalised = n_outputs
+
+    cdef int add_variable(self, Py_ssize_t column, Py_ssize_t slot, Py_ssize_t output,
+                          double start) except -1 nogil:
+        cdef Py_ssize_t v = self.size, room = max(v + 1, 32)
+        self.reserve(&self.coef, room)
+        self.reserve(&self.slot, room)
+        self.reserve(&self.output, room)
+        self.reserve(&self.column, room)
+        self.coef[v], self.slot[v], self.output[v], self.column[v] = start, slot, output, column
+        if self.column_ridge:
+            self.reserve(&self.ridge, room)
+            self.ridge[v] = 0
+            if column >= 0:
+                self.ridge[v] = self.column_ridge[column] * self.view.gain[column] ** 2
+        self.size += 1
+        return 0
+
+    cdef int admit(self, const Candidate* candidates, Py_ssize_t count) except -1 nogil:
+        """Add blocks, at rest, and gather their new columns."""
+        cdef Py_ssize_t c, i, j, k, group, first_output, size, n_pending = 0
+        cdef Block* block
+        self.reserve(&self.blocks, self.n_blocks + count, sizeof(Block))
+        for c in range(count):
+            group, first_output = candidates[c].group, candidates[c].output
+            size = group_size(self.penalty, group)
+            self.admitted[group * self.blocks_per_group + first_output] = True
+            self.reserve(&self.pending, n_pending + size)
+            block = &self.blocks[self.n_blocks]
+            self.penalty.describe(group, block)
+            block.start = self.size
+            if self.penalty.lower:
+                block.lower /= self.view.gain[group]
+            if self.penalty.upper:
+                block.upper /= self.view.gain[group]
+            for i in range(size):
+                j = group_column(self.penalty, group, i)
+                if self.view.norm[j] == 0 and clip(block, 0) == 0 and not self.keeps_constants:
+                    continue  # a constant column explains nothing
+                if not self.slot_after[j]:
+                    self.pending[n_pending] = j
+                    n_pending += 1
+                    self.slot_after[j] = self.columns.count + n_pending
+                for k in range(self.n_outputs // self.blocks_per_group):
+                    self.add_variable(j, self.slot_after[j] - 1, first_output + k, clip(block, 0))
+            block.size = self.size - block.start
+            self.widest = max(self.widest, block.size)
+            self.n_blocks += block.size > 0
+        cdef Selection selection = Selection(self.pending, n_pending, self.view.centre,
+                                             self.view.gain)
+        return self.source.gather(&selection, self.columns) if n_pending else 0
+
+    cdef double penalty_value(self, const double* coef) noexcept nogil:
+        cdef Py_ssize_t b
+        cdef double result = 0
+        for b in range(n_movable(self)):
+            result += self.penalty.value(&self.blocks[b], coef + self.blocks[b].start)
+        return result
+
+    cdef double ridge_value(self) noexcept nogil:
+        cdef Py_ssize_t v
+        cdef double result = 0
+        for v in range(self.size if self.ridge else 0):
+            result += self.ridge[v] * self.coef[v] ** 2
+        return result / 2
+
+    cdef void add_prediction(self, const double* coef, double* eta) noexcept nogil:
+        cdef Py_ssize_t v
+        for v in range(self.size):
+            if coef[v] != 0:
+                self.columns.axpy(self.slot[v], coef[v], eta + self.output[v] * self.n_rows, NULL)
