@@ -50,7 +50,7 @@ cdef class Hessian(Arena):
 
     cdef int extend(self) except -1 nogil:
         """Catch up with the working set."""
-        cdef Py_ssize_t b, v, k, size = self.working_set.size
+        cdef Py_ssize_t b, v, j, k, size = self.working_set.size
         cdef double square, total
         cdef const double* weight
         self.reserve(&self.mean, size)
@@ -66,6 +66,9 @@ cdef class Hessian(Arena):
             if self.working_set.ridge:
                 square += self.working_set.ridge[v]
             self.length[v] = sqrt(square)
+            if self.coupling:  # its two terms cancel, but their rounding errors do not
+                j = self.working_set.column[v]
+                self.length[v] = max(self.length[v], self.working_set.view.norm[j] if j >= 0 else 1)
             self.diagonal[v] = max(square - self.mean[v] * self.unit * total, 1e-14 * square)
             if self.centred and self.working_set.column[v] < 0:
                 self.diagonal[v] = 0

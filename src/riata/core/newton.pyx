@@ -10,6 +10,7 @@ from .certificate cimport tightest
 from .hessian cimport row_weights
 from .memory cimport clear, copy
 from .penalty cimport Block
+from .working_set cimport has_free_columns
 
 
 cdef class Newton(Arena):
@@ -33,9 +34,8 @@ cdef class Newton(Arena):
         """Return a Status."""
         cdef double before, error, length, work, last_kkt = INFINITY, last_gap = INFINITY
         cdef bint curved = not self.loss.quadratic, fresh, refresh = self.hessian.version == 0
-        cdef bint may_recede = curved and (self.working_set.penalty.alpha == 0 or (
-            self.working_set.n_unpenalised > self.working_set.view.fit_intercept
-            * self.loss.n_outputs))
+        cdef bint may_recede = curved and (self.working_set.penalty.alpha == 0
+                                           or has_free_columns(self.working_set))
         cdef Py_ssize_t n_steps = 0, n_idle = 0
         while True:
             work = self.working_set.monitor.work
@@ -85,6 +85,8 @@ cdef class Newton(Arena):
         cdef double* step = self.step
         cdef double* intercept = self.working_set.coef
         cdef const double* weights
+        if self.loss.coupled:
+            self.working_set.centre_classes()
         self.predict(step)
         kernels.axpy(self.size, -1, self.eta, step)
         for k in range(self.loss.n_outputs if self.hessian.centred else 0):

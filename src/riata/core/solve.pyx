@@ -9,7 +9,7 @@ from .matrix cimport View
 from .monitor cimport Monitor
 from .newton cimport CONVERGED, OUT_OF_ITERATIONS, STOPPED, UNBOUNDED
 from .penalty cimport Block, clip, group_column, group_size
-from .working_set cimport is_zero
+from .working_set cimport has_free_columns, is_zero
 
 cdef double EXACTNESS_ALLOWANCE = 4e7  # nanoseconds that a whole path may spend on being exact
 cdef double FORESIGHT = 0.6  # the share of the sequential strong rule's margin that is admitted
@@ -233,6 +233,8 @@ cdef class Solver(Arena):
             self.checked_down_to, noise = INFINITY, self.newton.certificate.noise
         if self.newton.loss_value <= noise * noise:
             return 0.0
+        if has_free_columns(self.working_set) or self.newton.loss.offset:
+            highest *= 1 + 1e-11  # the null model was found by iteration, and is not so exact
         return max(highest, explained / self.newton.loss_value / NULL_RIDGE_SHARE)
 
     def duality_gap(self, coef, intercept, double alpha):

@@ -3,7 +3,7 @@
 Sweeps find the support; this finishes. With an exact factor, one step is the solution.
 """
 
-from libc.math cimport INFINITY, fabs, isfinite
+from libc.math cimport INFINITY, fabs
 
 from . cimport kernels
 from .memory cimport clear, copy
@@ -47,11 +47,9 @@ cdef class SupportNewton(Arena):
             slope = kernels.dot(m, self.downhill, self.direction)
             curvature = self.multiply(model)
             bend = curvature + self.penalty_curvature()
-            if not slope > 0:
+            length = min(slope / bend, limit) if bend > self.least_curvature() else limit
+            if not slope > 0 or length == INFINITY:
                 break
-            length = min(slope / bend, limit) if bend > 0 else limit
-            if not isfinite(length):
-                break  # flat to rounding; an unbounded problem shows itself in the sweeps
             if walked and slope > bend / 2:
                 length = 1  # not the best length, but it keeps the zeros
             if self.penalty.curved:
@@ -185,6 +183,11 @@ cdef class SupportNewton(Arena):
             self.penalty.add_curvature(block, self.working_set.coef + block.start,
                                        self.direction + block.start, self.remaining + block.start)
         return kernels.dot(m, self.direction, self.remaining)
+
+    cdef double least_curvature(self) noexcept nogil:
+        """Any less is rounding error, and would send a step far along dependent columns."""
+        kernels.multiply(self.working_set.size, self.direction, self.hessian.length, self.remaining)
+        return 1e-14 * kernels.dot(self.working_set.size, self.remaining, self.remaining)
 
     cdef double backtrack(self, double length, double curvature) noexcept nogil:
         """Halve the step until it lowers the objective with the true penalty."""

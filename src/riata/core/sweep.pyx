@@ -33,16 +33,18 @@ cdef class Sweeper(Arena):
                 v = block.start
                 z = coef[v] + model.correlation(model.state, v) / curvature[v]
                 self.penalty.prox(block, &z, curvature + v)  # soft-thresholding
-                self.assign(model, v, z)
+                self.assign(model, block, v, z)
             else:
                 self.update_block(model, self.awake[i])
         return sqrt(kernels.dot(self.working_set.size, self.step, self.step))
 
-    cdef void assign(self, Quadratic model, Py_ssize_t v, double value) noexcept nogil:
+    cdef void assign(self, Quadratic model, const Block* block, Py_ssize_t v,
+                     double value) noexcept nogil:
         cdef double change = value - self.working_set.coef[v]
         cdef double noise = self.certificate.noise * self.hessian.length[v]
-        if change == 0 or value != 0 and fabs(change) * self.hessian.diagonal[v] <= noise / 4:
-            return  # rounding alone must not make a zero non-zero
+        cdef bint on_kink = value == 0 or value == block.lower or value == block.upper
+        if change == 0 or not on_kink and fabs(change) * self.hessian.diagonal[v] <= noise / 4:
+            return  # rounding alone must not take a coefficient off zero or a bound
         model.move(model.state, v, change)
         self.working_set.coef[v] = value
         self.step[v] = change * sqrt(self.hessian.diagonal[v])
@@ -73,7 +75,7 @@ cdef class Sweeper(Arena):
                 kernels.axpy(size, z[i], basis + i * size, g)
             z = g
         for i in range(size):
-            self.assign(model, first + i, z[i])
+            self.assign(model, block, first + i, z[i])
 
     cdef int wake(self) except -1 nogil:
         """List the blocks worth sweeping, by the last correlations read."""

@@ -34,10 +34,12 @@ cdef class WorkingSet(Arena):
 
     cdef Py_ssize_t* slot_after
     cdef Py_ssize_t* pending
+    cdef double* class_mean
 
     cdef int admit(self, const Candidate* candidates, Py_ssize_t count) except -1 nogil
     cdef int add_variable(self, Py_ssize_t column, Py_ssize_t slot, Py_ssize_t output,
                           double start) except -1 nogil
+    cdef int centre_classes(self) except -1 nogil
     cdef double penalty_value(self, const double* coef) noexcept nogil
     cdef double ridge_value(self) noexcept nogil
     cdef void add_prediction(self, const double* coef, double* eta) noexcept nogil
@@ -45,6 +47,10 @@ cdef class WorkingSet(Arena):
 
 cdef inline Py_ssize_t n_movable(WorkingSet working_set) noexcept nogil:
     return working_set.n_unpenalised if working_set.frozen else working_set.n_blocks
+
+
+cdef inline bint has_free_columns(WorkingSet working_set) noexcept nogil:
+    return working_set.n_unpenalised > working_set.view.fit_intercept * working_set.n_outputs
 
 
 cdef inline bint is_zero(const Block* block, const double* coef) noexcept nogil:

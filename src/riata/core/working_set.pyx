@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY
 
 from .matrix cimport Selection
+from .memory cimport clear
 from .penalty cimport clip, group_column, group_size
 
 
@@ -82,6 +83,27 @@ cdef class WorkingSet(Arena):
         cdef Selection selection = Selection(self.pending, n_pending, self.view.centre,
                                              self.view.gain)
         return self.source.gather(&selection, self.columns) if n_pending else 0
+
+    cdef int centre_classes(self) except -1 nogil:
+        """A shift of all classes changes no probability: take it out of unconstrained columns."""
+        cdef Py_ssize_t _, b, v
+        cdef Block* block
+        cdef bint subtract = False
+        self.reserve(&self.class_mean, self.columns.count)
+        clear(self.columns.count, self.class_mean)
+        for _ in range(2):
+            for b in range(self.n_unpenalised if self.penalty.alpha or self.frozen
+                           else self.n_blocks):
+                block = &self.blocks[b]
+                if block.lower > -INFINITY or block.upper < INFINITY:
+                    continue
+                for v in range(block.start, block.start + block.size):
+                    if subtract:
+                        self.coef[v] -= self.class_mean[self.slot[v]]
+                    else:
+                        self.class_mean[self.slot[v]] += self.coef[v] / self.n_outputs
+            subtract = True
+        return 0
 
     cdef double penalty_value(self, const double* coef) noexcept nogil:
         cdef Py_ssize_t b

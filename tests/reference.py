@@ -1,0 +1,132 @@
+"""An independent statement of the problem in NumPy, and small inputs to pose it on."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from scipy.linalg import hadamard
+from scipy.special import expit, logsumexp, softmax, xlogy
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def shared_file(name):
+    if not (SHARED_DATA / name).exists():
+        pytest.skip(f"{name} is not available")
+    return SHARED_DATA / name
+
+
+def real_data(name):
+    data = dict(np.load(shared_file(f"{name}.npz")))
+    if "indptr" in data:
+        parts = data["data"].astype("f4"), data["indices"].astype("i4"), data["indptr"].astype("i4")
+        data["X"] = sp.csc_array(parts, shape=tuple(data["shape"]))
+    return data
+
+
+def generic(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((40, 6))
+    return X, X @ [2, -1, 0.5, 0, 0, 0] + 0.5 * rng.standard_normal(40), rng
+
+
+def orthogonal():
+    h = hadamard(8).astype(float)
+    return h[:, 1:5].copy(), 3 + h[:, 1:5] @ [2, -1, 0.5, 0.05] + 0.3 * h[:, 5]
+
+
+def simulate(kind="gaussian", n=60, p=12, seed=0):
+    """Correlated, uncentred, half-empty columns. Returns X, y and the family."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, p)) + 0.6 * rng.standard_normal((n, 1)) + 0.3
+    X = (X * (rng.random((n, p)) < 0.5) * rng.uniform(0.5, 2, p)).astype("f4").astype("f8")
+    eta = X[:, :4] @ rng.standard_normal((min(p, 4), 3)) * 0.6
+    noise = rng.standard_normal((n, 3))
+    y = {
+        "gaussian": lambda: 2 + eta[:, 0] + noise[:, 0],
+        "multitask": lambda: 2 + eta + noise,
+        "binomial": lambda: (rng.random(n) < expit(eta[:, 0])).astype(float),
+        "poisson": lambda: rng.poisson(np.exp(np.clip(eta[:, 0], -3, 3))).astype(float),
+        "multinomial": lambda: np.r_[0, 1, 2, (eta + rng.gumbel(size=(n, 3))).argmax(axis=1)[3:]],
+    }[kind]()
+    return X, y, "gaussian" if kind == "multitask" else kind
+
+
+def loss_and_slope(family, y, eta, s):
+    """The weighted mean loss, and its derivative in eta. Both y and eta are (n, n_outputs)."""
+    if family == "gaussian":
+        rows, slope = (y - eta) ** 2 / 2, eta - y
+    elif family == "binomial":
+        rows = np.logaddexp(0, eta) - y * eta + xlogy(y, y) + xlogy(1 - y, 1 - y)
+        slope = expit(eta) - y
+    elif family == "poisson":
+        rows, slope = np.exp(eta) - y * eta - y + xlogy(y, y), np.exp(eta) - y
+    else:
+        y = y == np.unique(y)
+        rows, slope = y * (logsumexp(eta, axis=1, keepdims=True) - eta), softmax(eta, axis=1) - y
+    return s @ rows.sum(axis=1), s[:, None] * slope
+
+
+class Reference:
+    def __init__(self, X, y, **options):
+        self.X = X.astype(float) if sp.issparse(X) else np.asarray(X, float)
+        n, p = self.X.shape
+        self.y, get = np.reshape(y, (n, -1)), options.get
+        self.family, self.ratio = get("family", "gaussian"), get("l1_ratio", 1)
+        self.s = np.asarray(get("sample_weight", np.ones(n)), float)
+        self.s = self.s / self.s.sum()
+        self.offset = np.reshape(get("offset", np.zeros(n)), (n, -1))
+        self.has_intercept = get("fit_intercept", True)
+        self.lower = np.broadcast_to(get("lower", -np.inf), p)
+        self.upper = np.broadcast_to(get("upper", np.inf), p)
+        self.joint = get("joint", False) or self.y.shape[1] > 1
+        self.grouped = self.joint or "feature_groups" in options
+        self.group = np.unique(get("feature_groups", np.arange(p)), return_inverse=True)[1]
+        self.factor = np.asarray(get("penalty_factor", np.ones(self.group.max() + 1)), float)
+        mean, square = self.s @ self.X, self.s @ (self.X * self.X)
+        self.ridge = get("dropout", 0) / (1 - get("dropout", 0)) * square
+        spread = np.sqrt(np.maximum(square - self.has_intercept * mean**2, 0))
+        self.scale = np.where(spread > 1e-12, spread, 1) if get("standardize") else np.ones(p)
+
+    def _block_norms(self, W):
+        """Each coefficient's block's norm, for W of shape (n_outputs, n_features)."""
+        squares = np.array([np.bincount(self.group, row**2) for row in W])
+        if self.joint:
+            squares = np.broadcast_to(squares.sum(axis=0), squares.shape)
+        return np.sqrt(squares)[:, self.group]
+
+    def _evaluate(self, coef, intercept, alpha):
+        W = np.atleast_2d(coef)
+        eta = self.X @ W.T + intercept + self.offset
+        loss, slope = loss_and_slope(self.family, self.y, eta, self.s)
+        strength = alpha * np.where(np.isinf(self.factor), 0, self.factor)[self.group]
+        l1 = strength * self.ratio * np.sqrt(np.bincount(self.group))[self.group]
+        l2 = strength * (1 - self.ratio) + self.ridge / self.scale**2
+        U = W * self.scale
+        norms = self._block_norms(U)
+        return loss, slope, U, U / np.where(norms > 0, norms, 1), l1, l2
+
+    def objective(self, coef, intercept, alpha):
+        loss, _, U, direction, l1, l2 = self._evaluate(coef, intercept, alpha)
+        return loss + (l1 * U * direction + l2 * U**2 / 2).sum()
+
+    def violation(self, coef, intercept, alpha):
+        """The largest breach of the optimality conditions."""
+        _, slope, U, direction, l1, l2 = self._evaluate(coef, intercept, alpha)
+        W, excluded = np.atleast_2d(coef), np.isinf(self.factor)[self.group]
+        assert (self.lower <= W).all() and (self.upper >= W).all() and not W[:, excluded].any()
+        pull = -(self.X.T @ slope).T / self.scale - l2 * U - l1 * direction
+        pull[((self.upper == W) & (pull > 0)) | ((self.lower == W) & (pull < 0))] = 0
+        breach = self._block_norms(pull) - l1 * (self._block_norms(U) == 0)
+        free = abs(slope.sum(axis=0)).max() * self.has_intercept
+        return max(breach[:, ~excluded].max(initial=0), free)
+
+
+def assert_optimal(fit, X, y, within=1e-8, **options):
+    reference = Reference(X, y, **options)
+    point = fit.coef, fit.intercept, fit.alpha
+    assert fit.converged
+    assert reference.violation(*point) <= within
+    assert fit.objective == pytest.approx(reference.objective(*point), rel=1e-9, abs=1e-13)
+    assert np.isnan(fit.gap) if fit.alpha == 0 else 0 <= fit.gap <= 1e-6 * fit.objective + 1e-20

@@ -1,0 +1,196 @@
+"""Small inputs that other solvers get wrong, with right values from closed forms."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+from reference import Reference, assert_optimal, generic, orthogonal, real_data
+
+import riata
+
+
+def by_solve(X, y, alpha, **options):
+    return riata.solve(X, y, alpha, **options)
+
+
+def by_path(X, y, alpha, **options):
+    return riata.path(X, y, alphas=alpha * np.geomspace(1, 1000, 200), **options)[-1]
+
+
+def by_sparse(X, y, alpha, **options):
+    return riata.solve(sp.csr_array(X), y, alpha, **options)
+
+
+def by_design(X, y, alpha, **options):
+    return riata.solve(riata.Design(np.asfortranarray(X)), y, alpha, **options)
+
+
+@pytest.fixture(params=[by_solve, by_path, by_sparse, by_design])
+def fit(request):
+    return request.param
+
+
+def assert_close(actual, expected):
+    assert_allclose(actual, expected, atol=1e-6)
+    assert ((np.asarray(actual) == 0) == (np.asarray(expected) == 0)).all()
+
+
+@pytest.mark.parametrize("c", [1e-100, 1e-8, 1, 1e8, 1e100])
+def test_units_of_y(fit, c):
+    X, y, _ = generic(0)
+    assert_close(fit(X, y * c, 0.1 * c).coef / c, [1.924837, -1.010875, 0.499037, 0, 0, 0])
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [3, 1, 0, 2], [2, 3, 1, 0]])
+def test_nearly_equal_columns(fit, order):
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((40, 1)) + 0.02 * rng.standard_normal((40, 4))
+    y = X @ [3, -2, 1, 0] + 0.01 * rng.standard_normal(40)
+    right = np.array([2.928177, -1.990992, 1.065171, -0.002121])
+    assert_close(fit(X[:, order], y, 1e-5).coef, right[order])
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("ratio", [1e-6, 1e-9])
+def test_tiny_alpha_on_wide_data(fit, seed, ratio):
+    rng = np.random.default_rng(seed)
+    X, y = rng.standard_normal((50, 100)), rng.standard_normal(50)
+    alpha = riata.alpha_max(X, y) * ratio
+    result = fit(X, y, alpha)
+    assert result.n_nonzero <= 49
+    assert Reference(X, y).violation(result.coef, result.intercept, alpha) < 1e-4 * alpha
+
+
+def test_no_penalty_and_ridge(fit):
+    X, y, _ = generic(2)
+    assert_close(fit(X, y, 0).coef, [2.021046, -0.930689, 0.603758, 0.032625, 0.064233, -0.104537])
+    ridge = [1.266693, -0.681120, 0.350702, 0.018698, 0.148922, -0.181478]
+    assert_close(fit(X, y, 0.5, l1_ratio=0).coef, ridge)
+
+
+def test_ridge_grid_starts_near_the_null_model_in_any_units():
+    X, y, _ = generic(2)
+    path = riata.path(X, y, l1_ratio=0)
+    assert 0 < path.deviance_ratio[0] <= 0.005 and path.deviance_ratio[-1] > 0.9
+    assert_allclose(riata.path(X, 1e6 * y, l1_ratio=0).alphas, path.alphas)
+
+
+def test_uncentred_orthogonal_columns(fit):
+    X, y = orthogonal()
+    result = fit(X + 1, y, 0.25)
+    assert_close([*result.coef, result.intercept], [1.75, -0.75, 0.25, 0, 1.75])
+
+
+@pytest.mark.parametrize("scale", [1, 1e12])
+def test_whole_weights_are_repeated_rows(fit, scale):
+    X, y, rng = generic(4)
+    s = rng.integers(0, 4, 40)
+    for result in fit(X, y, 0.1, sample_weight=s * scale), fit(X.repeat(s, 0), y.repeat(s), 0.1):
+        assert_close([*result.coef[:4], result.intercept], [1.845286, -0.718077, 0.435573, 0, 0.093206])
+    assert_close(riata.alpha_max(X, y, sample_weight=s * scale), 1.726121)
+
+
+def test_factors_of_zero_and_infinity(fit):
+    result = fit(*orthogonal(), 0.25, penalty_factor=[1, 0, np.inf, 1])
+    assert_close([*result.coef, result.intercept], [1.75, -1, 0, 0, 3])
+
+
+def test_logistic_intercept_is_free(fit):
+    X, y = np.random.default_rng(5).standard_normal((50, 3)) + 2, np.arange(50) < 5
+    assert_close(riata.alpha_max(X, y, family="binomial"), 0.023475)
+    result = fit(X, y, 0.0235, family="binomial")
+    assert_close([*result.coef, result.intercept], [0, 0, 0, np.log(1 / 9)])
+
+
+def test_very_unequal_counts(fit):
+    x = np.repeat([0.0, 1.0], 20)
+    y = np.where(x, 2e5, 2)
+    result = fit(x[:, None], y, 0.5, family="poisson")
+    assert_close([*result.coef, result.intercept], [11.107455, np.log(3)])
+    X = np.c_[x, np.random.default_rng(0).standard_normal(40)]
+    result = fit(X, y, 0.5, family="poisson")
+    assert_allclose(result.intercept, np.log(3), atol=1e-5)
+    assert_optimal(result, X, y, within=1e-6, family="poisson")
+
+
+@pytest.mark.parametrize("alpha", [1e-2, 1e-6, 1e-10])
+def test_separation_with_a_penalty(fit, alpha):
+    x = np.tile([-1.0, 1.0], 10)
+    assert_close(fit(x[:, None], x > 0, alpha, family="binomial").coef, [np.log(1 / alpha - 1)])
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "options"),
+    [
+        ([-1, 1] * 10, [0, 1] * 10, {"family": "binomial", "alpha": 0}),
+        ([-1, 1, 0, 0, 0], [0, 1, 0, 1, 1], {"family": "binomial", "alpha": 0}),
+        ([-1, 1] * 10, [0, 1] * 10, {"family": "binomial", "alpha": 1, "penalty_factor": [0]}),
+        ([-1, 0, 1] * 4, [0, 1, 2] * 4, {"family": "multinomial", "alpha": 0}),
+        ([0, 0, 1, 1], [3, 4, 0, 0], {"family": "poisson", "alpha": 0}),
+    ],
+)
+def test_separation_without_a_penalty_has_no_minimiser(x, y, options):
+    with pytest.warns(riata.ConvergenceWarning, match="separate") as caught:
+        result = riata.solve(np.c_[x], y, **options)
+    assert len(caught) == 1 and not result.converged and np.isfinite(result.coef).all()
+
+
+def test_degenerate_shapes(fit):
+    one_row = fit(np.array([[1.0, 2.0]]), [3.0], 0.1)
+    assert one_row.intercept == 3 and not one_row.coef.any()
+    x = np.array([-1.0, 1.0, -1.0, 1.0])
+    assert_close(fit(x[:, None], 2 * x, 0.5).coef, [1.5])
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("alpha", [0, 0.1])
+def test_constant_and_duplicate_columns(fit, alpha, standardize):
+    X, y, _ = generic(0)
+    padded = np.c_[X, np.full(40, 0.1), np.zeros(40), X[:, 0]]
+    result, plain = (fit(Z, y, alpha, standardize=standardize) for Z in (padded, X))
+    assert result.converged and not result.coef[6:8].any()
+    assert_allclose(result.predict(padded), plain.predict(X), atol=1e-9)
+
+
+def test_constant_y():
+    X, y = generic(0)[0], np.full(40, 0.1)
+    path = riata.path(X, y)
+    assert riata.alpha_max(X, y) == 0 and path.coef.nnz == 0 and path.converged.all()
+    assert (path.alphas > 0).all() and (path.intercept == 0.1).all()
+
+
+def test_huge_means(fit):
+    X, y, _ = generic(0)
+    right = [1.924837, -1.010875, 0.499037, 0, 0, 0]
+    assert_close(fit(X, y + 1e9, 0.1).coef, right)
+    shifted = X + np.array([1e9, 0, 0, 1e9, 0, 0])
+    result = fit(shifted, y, 0.1)
+    assert_close(result.coef, right)
+    assert_allclose(result.predict(shifted), fit(X, y, 0.1).predict(X), atol=1e-5)
+
+
+def test_column_scales(fit):
+    X, y, _ = generic(0)
+    scales = np.geomspace(1e-6, 1e6, 6)
+    for alpha, options in (0, {}), (0.1, {"standardize": True}):
+        assert_close(fit(X * scales, y, alpha, **options).coef * scales, fit(X, y, alpha, **options).coef)
+    assert_close(
+        fit(X * scales, y, 1e-7).coef * scales, fit(X, y, 1e-7, penalty_factor=1 / scales).coef
+    )
+
+
+def test_a_convex_solvers_answer():
+    data = real_data("glmnet_quickstart")
+    result = riata.solve(data["X"], data["y"], 0.04, fit_intercept=False)
+    assert_allclose(result.coef, data["beta_cvx"].ravel(), atol=1e-4)
+    assert_optimal(result, data["X"], data["y"], within=1e-12, fit_intercept=False)
+
+
+def test_prostate_least_squares_of_the_elements_of_statistical_learning():
+    data = real_data("prostate_esl")
+    X, y, train = data["X"], data["y"], data["train"].astype(bool)
+    X = (X - X.mean(axis=0)) / X.std(axis=0, ddof=1)
+    result = riata.solve(X[train], y[train], 0)
+    book = [2.465, 0.680, 0.263, -0.141, 0.210, 0.305, -0.288, -0.021, 0.267]
+    assert_allclose([result.intercept, *result.coef], book, atol=5e-4)
+    assert_allclose(np.mean((result.predict(X[~train]) - y[~train]) ** 2), 0.521, atol=5e-4)
