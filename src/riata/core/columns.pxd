@@ -29,15 +29,27 @@ cdef class DenseColumns(Columns):
                    Py_ssize_t rows, const double* weight, double* out) noexcept nogil
 
 
+cdef struct Row:
+    Py_ssize_t start
+    int size, wanted, capacity
+
+
+cdef packed struct Entry:
+    double value
+    int slot
+
+
 cdef class SparseColumns(Columns):
     cdef Py_ssize_t* start
     cdef int* rows
     cdef double* values
     cdef int* position
-    cdef Py_ssize_t* row_end
-    cdef int* row_slots
-    cdef double* row_values
+    cdef Py_ssize_t n_indexed, n_row_entries
+    cdef Row* row_index
+    cdef Entry* row_entries
+    cdef double* sums
 
     cdef int extend(self, Py_ssize_t count, Py_ssize_t n_entries) except -1 nogil
-    cdef int transpose(self, const Py_ssize_t* slots, Py_ssize_t count,
-                       const double* weight) except -1 nogil
+    cdef int index_rows(self) except -1 nogil
+    cdef void multiply_all(self, Py_ssize_t slot, const double* weight, Py_ssize_t low,
+                           Py_ssize_t high) noexcept nogil

@@ -1,9 +1,21 @@
 """The working set's columns, copied out of X as float64 and numbered by slot."""
 
 from libc.math cimport sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy
 
 from . cimport blas, kernels
+from .memory cimport clear
+
+
+cdef extern from *:
+    """
+    #ifdef __GNUC__
+    #define prefetch(address) __builtin_prefetch(address)
+    #else
+    #define prefetch(address)
+    #endif
+    """
+    void prefetch(const void* address) nogil
 
 
 cdef class Columns(Arena):
@@ -126,6 +138,8 @@ cdef class DenseColumns(Columns):
 
 
 cdef class SparseColumns(Columns):
+    """Stored by columns and, once a Gram block is wanted, by rows too."""
+
     def __init__(self, Py_ssize_t n_rows, Monitor monitor):
         Columns.__init__(self, n_rows, monitor)
         self.reserve(&self.start, 1)
@@ -173,48 +187,88 @@ cdef class SparseColumns(Columns):
         total[0] = first
         return second
 
-    cdef int transpose(self, const Py_ssize_t* slots, Py_ssize_t count,
-                       const double* weight) except -1 nogil:
-        """List the weighted columns by rows: row r is row_end[r]:row_end[r + 1]."""
-        cdef Py_ssize_t i, e, place, row
-        self.reserve(&self.row_end, self.n_rows + 2)
-        cdef Py_ssize_t* end = self.row_end
-        memset(end, 0, (self.n_rows + 2) * sizeof(Py_ssize_t))
-        for i in range(count):
-            for e in range(self.start[slots[i]], self.start[slots[i] + 1]):
-                end[self.rows[e] + 2] += 1
-        for row in range(self.n_rows):
-            end[row + 2] += end[row + 1]
-        self.reserve(&self.row_slots, end[self.n_rows + 1], sizeof(int))
-        self.reserve(&self.row_values, end[self.n_rows + 1])
-        for i in range(count):
-            for e in range(self.start[slots[i]], self.start[slots[i] + 1]):
-                row = self.rows[e]
-                place = end[row + 1]
-                end[row + 1] += 1
-                self.row_slots[place] = i
-                self.row_values[place] = self.values[e] * weight[row] if weight else self.values[e]
+    cdef int index_rows(self) except -1 nogil:
+        """Add the new columns to the row-wise copy. A row that is full moves to the end."""
+        cdef Py_ssize_t slot, e, r
+        cdef Row* row
+        self.reserve(&self.row_index, self.n_rows, sizeof(Row))
+        for e in range(self.start[self.n_indexed], self.start[self.count]):
+            self.row_index[self.rows[e]].wanted += 1
+        for r in range(self.n_rows):
+            row = &self.row_index[r]
+            if row.wanted > row.capacity:
+                row.capacity = min(2 * <Py_ssize_t>row.wanted, 1 << 30)
+                self.reserve(&self.row_entries, self.n_row_entries + row.capacity, sizeof(Entry))
+                memcpy(self.row_entries + self.n_row_entries, self.row_entries + row.start,
+                       row.size * sizeof(Entry))
+                row.start = self.n_row_entries
+                self.n_row_entries += row.capacity
+        for slot in range(self.n_indexed, self.count):
+            for e in range(self.start[slot], self.start[slot + 1]):
+                row = &self.row_index[self.rows[e]]
+                self.row_entries[row.start + row.size] = Entry(self.values[e], slot)
+                row.size += 1
+            self.monitor.spend(10 * (self.start[slot + 1] - self.start[slot]))
+        self.n_indexed = self.count
         return 0
 
     cdef int cross(self, const Py_ssize_t* a, Py_ssize_t n_a, const Py_ssize_t* b, Py_ssize_t n_b,
                    const double* weight, double* out) except -1 nogil:
-        cdef Py_ssize_t i, e, f, row
-        cdef double x, cost = self.cross_cost(n_a, n_b) / n_a
-        cdef double* line
-        self.transpose(b, n_b, weight)
-        for i in range(n_a):
-            line = out + i * n_b
-            for e in range(self.start[a[i]], self.start[a[i] + 1]):
-                row, x = self.rows[e], self.values[e]
-                for f in range(self.row_end[row], self.row_end[row + 1]):
-                    line[self.row_slots[f]] += x * self.row_values[f]
+        """Each column of b is multiplied with all columns at once, through the rows it is in."""
+        cdef Py_ssize_t i, j, edge = self.count if a == b else 0
+        if self.n_indexed < self.count:
+            self.index_rows()
+        cdef double cost = self.cross_cost(n_a, n_b) / n_b / (1 + (a == b))
+        self.reserve(&self.sums, self.count)
+        for i in range(0 if a == b else n_a):
+            edge = max(edge, a[i])
+        for j in range(n_b - 1, -1, -1):
+            if a == b:
+                edge = min(edge, b[j])
+                self.multiply_all(b[j], weight, edge, self.count - 1)
+                for i in range(j, n_b):
+                    out[j * n_b + i] += self.sums[b[i]]
+            else:
+                self.multiply_all(b[j], weight, 0, edge)
+                for i in range(n_a):
+                    out[i * n_b + j] += self.sums[a[i]]
             self.monitor.spend(cost)
         return 0
+
+    cdef void multiply_all(self, Py_ssize_t slot, const double* weight, Py_ssize_t low,
+                           Py_ssize_t high) noexcept nogil:
+        """sums[s] = x[s] @ (weight * x[slot]), for the slots up to `high` or from `low` on."""
+        cdef Py_ssize_t i, e, stop = self.start[slot + 1]
+        cdef double* sums = self.sums
+        cdef const Row* row
+        cdef const Entry* entries
+        cdef double x
+        clear(high + 1 - low, sums + low)
+        for e in range(self.start[slot], stop):
+            prefetch(self.row_index + self.rows[min(e + 12, stop - 1)])
+            row = self.row_index + self.rows[min(e + 4, stop - 1)]
+            entries = self.row_entries + row.start + (row.size - 20 if low else 0)
+            for i in range(5):
+                prefetch(entries + 5 * i)
+            row = self.row_index + self.rows[e]
+            entries = self.row_entries + row.start
+            x = self.values[e] * weight[self.rows[e]] if weight else self.values[e]
+            if low:
+                i = row.size - 1
+                while i >= 0 and entries[i].slot >= low:
+                    sums[entries[i].slot] += x * entries[i].value
+                    i -= 1
+            else:
+                i = 0
+                while i < row.size and entries[i].slot <= high:
+                    sums[entries[i].slot] += x * entries[i].value
+                    i += 1
 
     cdef double pass_cost(self, Py_ssize_t slot) noexcept nogil:
         return 12 + 0.7 * (self.start[slot + 1] - self.start[slot])
 
     cdef double cross_cost(self, double n_a, double n_b) noexcept nogil:
         cdef double entries = self.start[self.count] / max(<double>self.count, 1.0)
-        return (2.0 * self.n_rows + 8 * entries * (n_a + n_b)
-                + n_a * n_b * (1 + 1.5 * entries * entries / self.n_rows))
+        cdef double unindexed = self.start[self.count] - self.start[self.n_indexed]
+        return (200 + 12 * unindexed + 1.5 * n_a * n_b
+                + n_b * entries * (20 + 1.0 * n_a * entries / self.n_rows))

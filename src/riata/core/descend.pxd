@@ -2,6 +2,7 @@ from .anderson cimport Anderson
 from .certificate cimport Certificate
 from .hessian cimport Hessian
 from .memory cimport Arena
+from .preconditioner cimport Plan
 from .quadratic cimport CovarianceUpdates, Quadratic, ResidualUpdates
 from .support cimport SupportNewton
 from .sweep cimport Sweeper
@@ -10,6 +11,13 @@ from .working_set cimport WorkingSet
 
 cpdef enum Update:
     AUTO, RESIDUAL, COVARIANCE
+
+
+cdef struct Goal:
+    double tol
+    bint exact  # go on to the tightest optimality residual
+    bint rough  # stop once sweeps add little, whatever the gap
+    double nonlinearity  # 0 if the quadratic model is the loss
 
 
 cdef class Descent(Arena):
@@ -32,7 +40,8 @@ cdef class Descent(Arena):
     cdef int start(self, const double* residual) except -1 nogil
     cdef int use(self, Quadratic model) except -1 nogil
     cdef bint prefers_covariance(self) noexcept nogil
+    cdef double model_cost(self, bint covariance, Plan plan, double horizon) noexcept nogil
     cdef double newton_cost(self, double horizon) noexcept nogil
     cdef double error(self, double loss) noexcept nogil
     cdef int finish(self, bint factored) except -1 nogil
-    cdef int run(self, double loss, double tol, bint exact, double forcing) except -1 nogil
+    cdef int run(self, double loss, Goal goal) except -1 nogil

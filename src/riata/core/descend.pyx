@@ -3,8 +3,9 @@
 from libc.math cimport INFINITY, isfinite, log10
 
 from .certificate cimport tightest
-from .preconditioner cimport Plan
 from .working_set cimport n_movable
+
+cdef double ROUGH = 0.01  # of the decrease made, what a last sweep adds to a rough solution
 
 
 cdef enum:
@@ -31,21 +32,19 @@ cdef class Descent(Arena):
         self.memory_budget = INFINITY if self.hessian.columns.rowless else memory_budget
         self.horizon = 1
 
-    cdef int run(self, double loss, double tol, bint exact, double forcing) except -1 nogil:
-        """Stop at a relative gap of `tol`, or of `forcing` times the relative decrease made.
-
-        If `exact`, go on to the tightest optimality residual. The certificate is left current.
-        """
-        cdef double progress = 0, error, slack, cost
+    cdef int run(self, double loss, Goal goal) except -1 nogil:
+        """Descend from a point with this loss, and leave the certificate current."""
+        cdef double progress = 0, error, decrease, cost = 0, allowed_error
         cdef Py_ssize_t n_sweeps = 0, unread = 0, extra_rounds = 0
-        cdef bint factored = exact
-        cdef double expected = self.usual_sweeps or 2 - 2 * log10(max(tol, 1e-16))
+        cdef bint factored = goal.exact, enough = False
+        cdef double expected = self.usual_sweeps or 2 - 2 * log10(max(goal.tol, 1e-16))
         self.decrease = self.support.decrease = 0
         self.certificate.calibrate(loss)
         while True:
             if unread == 0:
-                self.sweeper.wake()
-                self.anderson.count = 0
+                if self.sweeper.wake() or n_sweeps == 0 or self.working_set.n_unpenalised > (
+                        self.hessian.centred * self.hessian.n_outputs):
+                    self.anderson.count = 0
                 cost = self.sweeper.cost(self.model)
             if self.iterations_left > 0:
                 progress = self.sweeper.sweep(self.model)
@@ -57,15 +56,20 @@ cdef class Descent(Arena):
                 self.decrease += progress * progress / 2
                 n_sweeps += 1
                 unread += 1
+                # A model is good to a share of its decrease that shrinks with that decrease.
+                decrease = self.decrease + self.support.decrease
+                allowed_error = decrease * (
+                    ROUGH if goal.rough else min(ROUGH, goal.nonlinearity * decrease / loss))
+                enough = (progress * progress < allowed_error
+                          and (goal.rough or allowed_error > goal.tol * loss))
                 if not factored and progress > 0:
-                    factored = self.newton_cost(self.horizon) <= max(expected, n_sweeps) * cost
-            slack = min(forcing * (self.decrease + self.support.decrease)
-                        / self.certificate.reference ** 2, 0.1)
-            if self.iterations_left > 0 and progress > 0:
+                    factored = (self.newton_cost(self.horizon)
+                                <= max(0 if goal.rough else expected, n_sweeps) * cost)
+            if self.iterations_left > 0 and progress > 0 and not enough:
                 if factored and self.sweeper.n_zeroed > 2 and unread < SETTLING_SWEEPS:
                     continue
                 if (not factored and unread < READ_INTERVAL
-                        and progress * self.error_per_step > max(tol, slack)):
+                        and (goal.rough or progress * self.error_per_step > goal.tol)):
                     if not self.sweeper.shuffles:
                         self.anderson.extrapolate(self.model, self.sweeper.step)
                     continue
@@ -73,21 +77,20 @@ cdef class Descent(Arena):
             error = self.error(loss)
             if not factored and progress > 0 and error < 1:
                 self.error_per_step = error / progress
-            if error <= max(tol, slack):
+            if error <= goal.tol:
                 extra_rounds += 1
-                if (not exact or self.certificate.violation <= max(tightest(tol), slack)
+                if (not goal.exact or self.certificate.violation <= tightest(goal.tol)
                         or extra_rounds > EXACT_ROUNDS):
                     break
-            if self.iterations_left <= 0 or progress == 0 and self.sweeper.n_awake == n_movable(
-                    self.working_set):
+            if enough or self.iterations_left <= 0 or (
+                    progress == 0 and self.sweeper.n_awake == n_movable(self.working_set)):
                 break
             unread = 0
-        if not factored and n_sweeps > 1:
+        if not (factored or enough) and n_sweeps > 1:
             self.usual_sweeps = n_sweeps
-        elif factored and not exact:
-            self.usual_sweeps = max(expected, 2.0 * n_sweeps)
+        elif factored and not goal.rough:
+            self.usual_sweeps = max(expected, 0 if goal.exact else 2.0 * n_sweeps)
         self.used_factor = factored
-        self.decrease += self.support.decrease
         self.n_current = self.working_set.size if self.model is self.covariance_updates else 0
         return 0
 
@@ -142,22 +145,25 @@ cdef class Descent(Arena):
         cdef double size = self.working_set.size
         if self.update != AUTO:
             return self.update == COVARIANCE
-        return (16 * size * size <= self.memory_budget
-                and self.sweeper.cost(self.covariance_updates)
-                < 1.5 * self.sweeper.cost(self.residual_updates))
+        if 16 * size * size > self.memory_budget:
+            return False
+        cdef Plan plan = self.support.preconditioner.plan()
+        return (self.model_cost(True, plan, self.horizon)
+                <= self.model_cost(False, plan, self.horizon))
+
+    cdef double model_cost(self, bint covariance, Plan plan, double horizon) noexcept nogil:
+        """Nanoseconds per alpha for the Hessian's entries, and the sweeps between Newton steps."""
+        if covariance:
+            return (4 * self.sweeper.cost(self.covariance_updates) + self.hessian.fill_cost(
+                self.covariance_updates.n_cached(), self.working_set.size) / horizon)
+        return (5 * self.sweeper.cost(self.residual_updates)
+                + self.hessian.fill_cost(plan.kept, plan.size) / horizon)
 
     cdef double newton_cost(self, double horizon) noexcept nogil:
         """Nanoseconds per alpha for solving with Newton steps, from here on."""
         cdef Plan plan = self.support.preconditioner.plan()
-        cdef double building = plan.cost, sweeping
         if 16 * plan.size * plan.size > self.memory_budget:
             return INFINITY
-        if self.prefers_covariance():
-            building += self.hessian.fill_cost(self.covariance_updates.n_cached(),
-                                               self.working_set.size)
-            sweeping = 4 * self.sweeper.cost(self.covariance_updates)
-        else:
-            building += self.hessian.fill_cost(plan.kept, plan.size)
-            sweeping = 5 * self.sweeper.cost(self.residual_updates)
         # About one variable in a hundred leaves, at the cost of another solve.
-        return building / horizon + sweeping + 0.3 * plan.size ** 2 * (2 + plan.size / 100)
+        return (plan.cost / horizon + self.model_cost(self.prefers_covariance(), plan, horizon)
+                + 0.3 * plan.size ** 2 * (2 + plan.size / 100))

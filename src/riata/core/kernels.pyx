@@ -10,6 +10,7 @@ from libc.string cimport memcpy
 
 cdef enum:
     LANES = 16
+    RUN = 256  # entries that stay in the nearest cache between loops
     FLOAT_LANES = 32
     FLOAT_RUN = 1024  # entries summed in float32 before the sum moves to float64
 
@@ -105,30 +106,16 @@ cdef void rotate(Py_ssize_t n, double cosine, double sine, double* x, double* y)
 cdef void column_sums(Py_ssize_t n, const real* x, double origin, const double* weight,
                       const double* vector, double* sums) noexcept nogil:
     """With d = x - origin: sums = [weight @ d, weight @ d**2, vector @ d]. Needs a weight."""
-    cdef double first[4]
-    cdef double second[4]
-    cdef double product[4]
-    cdef double d
-    cdef Py_ssize_t _, i
-    for i in range(4):
-        first[i] = second[i] = product[i] = 0
-    for _ in range(n // 4):
-        for i in range(4):
-            d = x[i] - origin
-            first[i] += weight[i] * d
-            second[i] += weight[i] * d * d
-            product[i] += vector[i] * d
-        x += 4
-        weight += 4
-        vector += 4
-    sums[0] = first[0] + first[1] + first[2] + first[3]
-    sums[1] = second[0] + second[1] + second[2] + second[3]
-    sums[2] = product[0] + product[1] + product[2] + product[3]
-    for i in range(n % 4):
-        d = x[i] - origin
-        sums[0] += weight[i] * d
-        sums[1] += weight[i] * d * d
-        sums[2] += vector[i] * d
+    cdef double d[RUN]
+    cdef Py_ssize_t first = 0, size
+    sums[0] = sums[1] = sums[2] = 0
+    while first < n:
+        size = min(n - first, <Py_ssize_t>RUN)
+        rescale(size, x + first, origin, 1, d)
+        sums[0] += dot(size, d, weight + first)
+        sums[1] += weighted_dot(size, d, d, weight + first)
+        sums[2] += dot(size, d, vector + first)
+        first += size
 
 
 cdef void row_sums(Py_ssize_t n, const real* x, const real* origin, double weight, double value,
@@ -235,6 +222,13 @@ cdef double sparse_dot(Py_ssize_t n, const real* x, const index* rows,
 
 cdef void sparse_axpy(Py_ssize_t n, double a, const real* x, const index* rows, double* y,
                       const double* weight) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        y[rows[i]] += a * x[i] * weight[rows[i]] if weight else a * x[i]
+    cdef Py_ssize_t i = 0, j
+    cdef double updated[4]
+    while i + 4 <= n:  # the rows differ, which a compiler cannot know: load four, then store four
+        for j in range(4):
+            updated[j] = y[rows[i + j]] + a * x[i + j] * (weight[rows[i + j]] if weight else 1.0)
+        for j in range(4):
+            y[rows[i + j]] = updated[j]
+        i += 4
+    for i in range(i, n):
+        y[rows[i]] += a * x[i] * (weight[rows[i]] if weight else 1.0)

@@ -30,7 +30,7 @@ cdef class Newton(Arena):
     cdef void predict(self, double* eta) noexcept nogil
     cdef void restart(self) noexcept nogil
     cdef int extrapolate(self, double ratio) except -1 nogil
-    cdef int minimise(self, double tol, bint exact) except -1 nogil
+    cdef int minimise(self, double tol, bint exact, bint rough) except -1 nogil
     cdef double take_step(self) except -1 nogil
     cdef double search_line(self, double slope) noexcept nogil
     cdef bint recedes(self) noexcept nogil

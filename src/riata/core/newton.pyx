@@ -7,6 +7,7 @@ from libc.math cimport INFINITY, NAN, fabs, sqrt
 
 from . cimport kernels
 from .certificate cimport tightest
+from .descend cimport Goal
 from .hessian cimport row_weights
 from .memory cimport clear, copy
 from .penalty cimport Block
@@ -30,7 +31,7 @@ cdef class Newton(Arena):
         self.earlier_eta = self.eta + 3 * self.size
         self.dual = self.residual if self.loss.quadratic else self.eta + 4 * self.size
 
-    cdef int minimise(self, double tol, bint exact) except -1 nogil:
+    cdef int minimise(self, double tol, bint exact, bint rough) except -1 nogil:
         """Return a Status."""
         cdef double before, error, length, work, last_kkt = INFINITY, last_gap = INFINITY
         cdef bint curved = not self.loss.quadratic, fresh, refresh = self.hessian.version == 0
@@ -49,7 +50,8 @@ cdef class Newton(Arena):
             self.reserve(&self.origin, self.working_set.size)
             copy(self.working_set.size, self.working_set.coef, self.origin)
             before = self.loss_value + self.working_set.penalty_value(self.origin)
-            self.descent.run(self.loss_value, 0.7 * tol if curved else tol, exact, 0.2 * curved)
+            self.descent.run(self.loss_value, Goal(0.7 * tol if curved else tol, exact, rough,
+                                                   curved))
             length = self.take_step()
             self.certify(1)
             error = self.error()
@@ -57,6 +59,8 @@ cdef class Newton(Arena):
             if may_recede and before - self.objective <= 1e-9 * self.certificate.null_loss:
                 if self.recedes():
                     return UNBOUNDED
+            if rough and (not curved or length == 1 and self.objective > 0.8 * before):
+                return CONVERGED
             if error <= tol and (self.kkt_residual <= tightest(tol) or not curved
                                  or not (exact or may_recede) or self.kkt_residual > last_kkt / 2
                                  and before - self.objective <= 1e-14 * before):
@@ -76,7 +80,7 @@ cdef class Newton(Arena):
         """What would have to be rebuilt: nothing, if the descent is by sweeps alone."""
         if not self.descent.used_factor and self.descent.n_current == 0:
             return 0
-        return self.hessian.fill_cost(0, self.working_set.size) / 2
+        return self.hessian.fill_cost(0, self.working_set.size) * 0.7
 
     cdef double take_step(self) except -1 nogil:
         """Bring eta to the descent's coefficients, or part of the way; return the share taken."""

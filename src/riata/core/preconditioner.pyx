@@ -31,10 +31,10 @@ cdef class Preconditioner(Arena):
         return self.penalty.is_smooth(block, self.working_set.coef + block.start)
 
     cdef Plan plan(self) noexcept nogil:
-        """What `update` would do now."""
+        """What `update` would do now, if all the blocks just admitted were to enter."""
         cdef Py_ssize_t b, size = 0, kept = 0, held = self.factor.size - self.factor.n_vacant
         for b in range(self.working_set.n_blocks):
-            if self.is_smooth(b):
+            if b >= self.hessian.n_blocks or self.is_smooth(b):
                 size += self.working_set.blocks[b].size
                 if b < self.n_blocks and self.holds[b]:
                     kept += self.working_set.blocks[b].size

@@ -13,6 +13,7 @@ cdef class Screen(Arena):
     cdef bint current, shadowed, exact_only
     cdef double* level
     cdef double* sensitivity
+    cdef double* reach
     cdef double* correlation
     cdef double* last_dual
     cdef double* inverse_weight
@@ -26,6 +27,8 @@ cdef class Screen(Arena):
     cdef int check(self, const double* dual, double threshold, double n_to_come) except -1 nogil
     cdef double follow(self, const double* dual, double* shrink) noexcept nogil
     cdef int consider_shadow(self, double n_to_come) except -1 nogil
+    cdef Py_ssize_t bound_columns(self, Py_ssize_t count, double threshold,
+                                  double dual_norm) noexcept nogil
     cdef int rank(self, Py_ssize_t group, double threshold, double dual_norm) except -1 nogil
     cdef int propose(self, Py_ssize_t group, Py_ssize_t output, double level) except -1 nogil
     cdef double violation(self, double alpha) noexcept nogil

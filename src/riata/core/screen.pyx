@@ -1,6 +1,6 @@
 """Checks the columns outside the working set, reading as few of them as it can."""
 
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 
 from . cimport kernels
 from .matrix cimport Selection
@@ -24,8 +24,9 @@ cdef class Screen(Arena):
         cdef Py_ssize_t K = working_set.n_outputs, n_groups = self.penalty.n_groups, widest = 1
         cdef Block block
         cdef double square
-        self.reserve(&self.level, 2 * n_groups + (p + n) * K + 2 * n)
-        self.sensitivity, self.correlation = self.level + n_groups, self.level + 2 * n_groups
+        self.reserve(&self.level, 3 * n_groups + (p + n) * K + 2 * n)
+        self.sensitivity, self.reach = self.level + n_groups, self.level + 2 * n_groups
+        self.correlation = self.level + 3 * n_groups
         self.last_dual = self.correlation + p * K
         self.scratch = self.last_dual + n * K
         self.reserve(&self.groups, n_groups + p)
@@ -43,6 +44,7 @@ cdef class Screen(Arena):
                 widest = max(widest, group_size(self.penalty, g))
                 if square > 0 and 0 < block.l1 < INFINITY:
                     self.sensitivity[g] = sqrt(square) / block.l1
+                    self.reach[g] = self.view.gain[group_column(self.penalty, g, 0)] / block.l1
                     self.level[g] = 1e300 if self.view.primed else 0
             self.reserve(&self.block_correlation, widest * K)
             if self.view.primed:
@@ -59,10 +61,11 @@ cdef class Screen(Arena):
         cdef double shrink, work = self.working_set.monitor.work
         cdef double distance = self.follow(dual, &shrink)
         cdef double* level = self.level
+        cdef const double* sensitivity = self.sensitivity
+        cdef Py_ssize_t* groups = self.groups
         for g in range(self.penalty.n_groups):
-            level[g] = shrink * level[g] + distance * self.sensitivity[g]
-        for g in range(self.penalty.n_groups):
-            self.groups[n_groups] = g
+            level[g] = shrink * level[g] + distance * sensitivity[g]
+            groups[n_groups] = g
             n_groups += level[g] > threshold
         cdef Selection selection = Selection(self.groups, n_groups, self.view.centre, NULL)
         if self.penalty.group_start:
@@ -80,9 +83,12 @@ cdef class Screen(Arena):
         if self.matrix.error:
             dual_norm = sqrt(kernels.dot(K * self.matrix.n_rows, dual, dual))
         self.n_candidates, self.highest = 0, 0
+        self.working_set.monitor.spend(self.penalty.n_groups + 3 * n_groups * K)
+        if not self.penalty.group_start:
+            n_groups = self.bound_columns(n_groups, threshold, dual_norm)
         for g in range(n_groups):
             self.rank(self.groups[g], threshold, dual_norm)
-        return self.working_set.monitor.spend(self.penalty.n_groups + 8 * n_groups * K)
+        return 0
 
     cdef double follow(self, const double* dual, double* shrink) noexcept nogil:
         """Write dual = shrink * last + e, for the shortest e; return |e|, and remember dual."""
@@ -117,6 +123,26 @@ cdef class Screen(Arena):
             if self.matrix.error == NULL:
                 self.working_set.source = self.matrix
         return 0
+
+    cdef Py_ssize_t bound_columns(self, Py_ssize_t count, double threshold,
+                                  double dual_norm) noexcept nogil:
+        """Bound lone columns' levels by |correlation| / l1; keep those that need a closer look."""
+        cdef Py_ssize_t i, j, k, n_kept = 0, p = self.matrix.n_columns
+        cdef Py_ssize_t K = self.working_set.n_outputs
+        cdef const double* correlation = self.correlation
+        cdef const double* error = self.matrix.error
+        cdef bint joint = self.penalty.joint
+        cdef double size, g
+        for i in range(count):
+            j = self.groups[i]
+            size = fabs(correlation[j])
+            for k in range(1, K):
+                g = correlation[k * p + j]
+                size = sqrt(size * size + g * g) if joint else max(size, fabs(g))
+            size = self.level[j] = self.reach[j] * (size + error[j] * dual_norm if error else size)
+            self.groups[n_kept] = j
+            n_kept += size > threshold
+        return n_kept
 
     cdef int rank(self, Py_ssize_t group, double threshold, double dual_norm) except -1 nogil:
         """Set the group's level from its fresh correlations."""

@@ -1,6 +1,6 @@
 """One alpha: grow the working set until the certificate holds for all of X."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, log10
 
 from .certificate cimport Certificate
 from .hessian cimport Hessian
@@ -12,12 +12,13 @@ from .penalty cimport Block, clip, group_column, group_size
 from .working_set cimport has_free_columns, is_zero
 
 cdef double EXACTNESS_ALLOWANCE = 4e7  # nanoseconds that a whole path may spend on being exact
-cdef double FORESIGHT = 0.6  # the share of the sequential strong rule's margin that is admitted
+cdef double FORESIGHT = 0.15  # the share of the sequential strong rule's margin that is admitted
+cdef double LOOSE = 0.02  # the tolerance while the working set is unsettled
 cdef double NULL_RIDGE_SHARE = 0.005  # of the deviance, explained at the start of a ridge path
 
 
 cdef enum:
-    LEAST_GROWTH = 64  # blocks that may be admitted at once, however small the support
+    LEAST_GROWTH = 100  # blocks that may be admitted at once, however small the support
 
 
 cdef enum Rule:
@@ -40,20 +41,21 @@ cdef class Solver(Arena):
                                memory_budget)
         self.newton = Newton(self.descent)
         self.screen = Screen(self.working_set, memory_budget)
-        self.checked_down_to, self.was_exact = INFINITY, True
+        self.checked_down_to = INFINITY
         with nogil:
             self.start()
 
     cdef int solve(self, double alpha, double next_alpha, Py_ssize_t n_left,
                    Py_ssize_t n_alphas) except -1 nogil:
         """Return a Status. `n_left` of the path's `n_alphas` come after this one."""
-        cdef double rest, error
-        cdef double threshold = max(next_alpha - FORESIGHT * (alpha - next_alpha), 0.9 * next_alpha)
-        cdef bint exact, roughly, stop = False
+        cdef double rest, error, tol
+        cdef double threshold = next_alpha * min(max(1 - FORESIGHT * (alpha / next_alpha - 1), 0.95),
+                                                 0.99) if next_alpha else 0
+        cdef bint exact, roughly, was_rough = False, stop = False
         cdef int status
         self.penalty.alpha = alpha
         self.descent.iterations_left = self.max_iter
-        self.descent.horizon = 1 + min(n_left, 10 if self.newton.loss.quadratic else 4)
+        self.descent.horizon = 1 + min(n_left, 12)
         self.newton.extrapolate(min((self.last_alpha - alpha)
                                     / (self.earlier_alpha - self.last_alpha), 1.5)
                                 if self.earlier_alpha > self.last_alpha else 0)
@@ -67,9 +69,12 @@ cdef class Solver(Arena):
             # If violators were turned away, the point is only to find out which ones matter.
             roughly = rest > alpha and self.descent.iterations_left > 0
             self.penalty.alpha = max(alpha, 0.5 * rest) if roughly else alpha
-            exact = not roughly and self.can_be_exact(n_alphas)
-            status = self.newton.minimise(max(self.tol, 0.03) if roughly else self.tol, exact)
+            # After such a round, look at X once more before polishing: a late entry undoes that.
+            tol = max(self.tol, LOOSE) if roughly or was_rough else self.tol
+            exact = tol == self.tol and not roughly and self.can_be_exact(n_alphas)
+            status = self.newton.minimise(tol, exact, roughly)
             self.check(alpha if roughly else threshold, n_left + 2 * roughly)
+            was_rough = roughly
             if self.penalty.alpha != alpha:
                 self.penalty.alpha = alpha
                 self.newton.evaluate()
@@ -89,7 +94,7 @@ cdef class Solver(Arena):
                 status = STOPPED
                 break
             elif not roughly and (self.descent.iterations_left <= 0
-                                  or self.screen.highest <= alpha):
+                                  or self.screen.highest <= alpha and tol == self.tol):
                 status = status if status != CONVERGED else OUT_OF_ITERATIONS
                 break
         self.n_iter = self.max_iter - self.descent.iterations_left
@@ -110,15 +115,14 @@ cdef class Solver(Arena):
 
     cdef bint can_be_exact(self, double n_alphas) noexcept nogil:
         """Whether Newton steps to rounding level are affordable."""
-        if self.newton.hessian.size < self.working_set.size:
-            return self.was_exact
+        cdef double allowance = EXACTNESS_ALLOWANCE / n_alphas
+        allowance *= min(-log10(self.tol) / 6, 1.0) ** 4  # a loose tol asks for speed
         if self.newton.loss.quadratic:
-            self.was_exact = self.descent.used_factor or (
-                self.descent.newton_cost(self.descent.horizon) <= EXACTNESS_ALLOWANCE / n_alphas)
-        else:
-            self.was_exact = (3 * self.descent.newton_cost(1) + 6 * self.newton.refresh_cost()
-                              <= EXACTNESS_ALLOWANCE / n_alphas)
-        return self.was_exact
+            if self.descent.used_factor:  # it may still beat sweeps
+                allowance = max(allowance, self.descent.usual_sweeps * self.descent.sweeper.cost(
+                    self.descent.residual_updates))
+            return self.descent.newton_cost(self.descent.horizon) <= allowance
+        return 3 * self.descent.newton_cost(1) + 6 * self.newton.refresh_cost() <= allowance
 
     cdef int start(self) except -1 nogil:
         """Fit the intercept, and admit the blocks that are never screened."""
@@ -140,7 +144,7 @@ cdef class Solver(Arena):
         """Minimise over the intercept and unpenalised blocks, holding the others."""
         self.working_set.frozen = True
         self.descent.iterations_left = max(self.max_iter, 1000)
-        self.newton.minimise(1e-7, True)
+        self.newton.minimise(1e-7, True, False)
         self.working_set.frozen = False
         self.checked_down_to = INFINITY
         return 0
@@ -259,8 +263,8 @@ cdef class Solver(Arena):
 
 
 cdef Py_ssize_t growth(WorkingSet working_set) noexcept nogil:
-    """How many blocks may be admitted at once: enough to double the support."""
+    """How many blocks may be admitted at once: enough to triple the support."""
     cdef Py_ssize_t b, count = 0
     for b in range(working_set.n_blocks):
         count += not is_zero(&working_set.blocks[b], working_set.coef)
-    return max(count, <Py_ssize_t>LEAST_GROWTH)
+    return max(2 * count, <Py_ssize_t>LEAST_GROWTH)

@@ -46,10 +46,10 @@ cdef class SupportNewton(Arena):
 
             slope = kernels.dot(m, self.downhill, self.direction)
             curvature = self.multiply(model)
-            bend = curvature + self.penalty_curvature()
-            length = min(slope / bend, limit) if bend > self.least_curvature() else limit
-            if not slope > 0 or length == INFINITY:
+            bend = max(curvature + self.penalty_curvature(), self.least_curvature())
+            if not slope > 0:
                 break
+            length = min(slope / bend, limit)
             if walked and slope > bend / 2:
                 length = 1  # not the best length, but it keeps the zeros
             if self.penalty.curved:

@@ -78,8 +78,9 @@ cdef class Sweeper(Arena):
             self.assign(model, block, first + i, z[i])
 
     cdef int wake(self) except -1 nogil:
-        """List the blocks worth sweeping, by the last correlations read."""
-        cdef Py_ssize_t b
+        """List the blocks worth sweeping, by the last correlations read; say if they changed."""
+        cdef Py_ssize_t b, n_before = self.n_awake
+        cdef bint changed = False
         cdef Block* block
         cdef const double* g
         self.reserve(&self.awake, self.working_set.n_blocks)
@@ -92,9 +93,10 @@ cdef class Sweeper(Arena):
             if self.hessian.metric[block.start] > 0 and (
                     block.l1 == 0 or not is_zero(block, self.working_set.coef) or g[0] > 1e300
                     or self.penalty.entry_level(block, g) >= DROWSY * self.penalty.alpha):
+                changed |= self.n_awake >= n_before or self.awake[self.n_awake] != b
                 self.awake[self.n_awake] = b
                 self.n_awake += 1
-        return 0
+        return changed or self.n_awake != n_before
 
     cdef double cost(self, Quadratic model) noexcept nogil:
         cdef Py_ssize_t i
