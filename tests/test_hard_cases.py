@@ -86,7 +86,9 @@ def test_whole_weights_are_repeated_rows(fit, scale):
     X, y, rng = generic(4)
     s = rng.integers(0, 4, 40)
     for result in fit(X, y, 0.1, sample_weight=s * scale), fit(X.repeat(s, 0), y.repeat(s), 0.1):
-        assert_close([*result.coef[:4], result.intercept], [1.845286, -0.718077, 0.435573, 0, 0.093206])
+        assert_close(
+            [*result.coef[:4], result.intercept], [1.845286, -0.718077, 0.435573, 0, 0.093206]
+        )
     assert_close(riata.alpha_max(X, y, sample_weight=s * scale), 1.726121)
 
 
@@ -173,7 +175,9 @@ def test_column_scales(fit):
     X, y, _ = generic(0)
     scales = np.geomspace(1e-6, 1e6, 6)
     for alpha, options in (0, {}), (0.1, {"standardize": True}):
-        assert_close(fit(X * scales, y, alpha, **options).coef * scales, fit(X, y, alpha, **options).coef)
+        assert_close(
+            fit(X * scales, y, alpha, **options).coef * scales, fit(X, y, alpha, **options).coef
+        )
     assert_close(
         fit(X * scales, y, 1e-7).coef * scales, fit(X, y, 1e-7, penalty_factor=1 / scales).coef
     )

@@ -50,3 +50,18 @@ class Data:
         """The same data with each row counted so many times; X is shared."""
         weight = self.weight * counts
         return replace(self, weight=weight / weight.sum(), uniform=False)
+
+    def held_out(self, validation: Any) -> tuple["Data", Any]:
+        """New rows for the same model, from (X, y) or (X, y, offset); and their y as given."""
+        if not isinstance(validation, (tuple, list)) or len(validation) not in (2, 3):
+            raise ValueError("validation must be (X, y) or (X, y, offset)")
+        X, y, offset = (*validation, None)[:3]
+        if offset is None and self.offset is not None:
+            raise ValueError("with an offset, validation must be (X, y, offset)")
+        design = self.schema.check(X)
+        encoded, n_rows = self.schema.family.encode_as(y, self.schema.classes), design.shape[0]
+        if encoded.shape != (len(self.y), n_rows):
+            raise ValueError(f"validation's y has shape {np.shape(y)}, but its X has {n_rows} rows")
+        if offset is not None:
+            offset = as_offset(offset, n_rows, len(encoded))
+        return Data(design, self.schema, encoded, np.full(n_rows, 1 / n_rows), True, offset), y

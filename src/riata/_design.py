@@ -80,6 +80,13 @@ class Design:
         """X in a form whose rows are cheap to slice."""
         return self.values.tocsr() if self.is_sparse else self.values
 
+    def take(self, rows: np.ndarray, columns: np.ndarray) -> Any:
+        """A copy of a part of X."""
+        X = self.values
+        if self.is_sparse:
+            return X[:, columns][rows] if X.format == "csc" else X[rows][:, columns]
+        return X.T[np.ix_(columns, rows)].T if X.flags.f_contiguous else X[np.ix_(rows, columns)]
+
     def require_finite(self) -> None:
         if not self._finite and self.entries.size:
             as_floats([self.entries.min(), self.entries.max()], "X")

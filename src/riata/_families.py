@@ -30,6 +30,25 @@ class Family:
     def require_finite_intercept(self, y: Floats, weight: Floats) -> None:
         """Raise NoFiniteIntercept if need be."""
 
+    def encode_as(self, y: Any, classes: np.ndarray | None) -> Floats:
+        """Encode new rows, which need not show every one of the fitted classes."""
+        if classes is None:
+            return self.encode(y)[0]
+        labels, codes = as_labels(y, "y")
+        known = {label: place for place, label in enumerate(classes.tolist())}
+        if not known.keys() >= set(labels.tolist()):
+            encoded, found = self.encode(y)  # proportions pass here
+            if found is not None and found.tolist() == list(known):
+                return encoded
+            raise ValueError(f"y has labels other than the fitted classes, {list(known)}")
+        places = np.array([known[label] for label in labels.tolist()])[codes]
+        indicators = (places == np.arange(len(classes))[:, None]).astype(np.float64)
+        return indicators if self.name == "multinomial" else indicators[1:]
+
+    def soften(self, y: Floats) -> Floats:
+        """Move y just inside its range, so that a one-sided y has a finite intercept."""
+        return y + 1e-8 * (1 / max(len(y), 2) - y)
+
     def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
         """A new compiled loss, for one fit."""
         raise NotImplementedError

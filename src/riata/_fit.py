@@ -6,12 +6,13 @@ from typing import Any, Unpack
 import numpy as np
 
 from ._data import Data
-from ._inputs import as_count, as_real, as_vector
+from ._inputs import Floats, as_count, as_real, as_vector
 from ._options import Options, Settings
 from ._problem import pose
 from ._results import Fit, Path
+from ._scoring import Scorer
 from ._threads import serial_blas
-from ._tracing import Grid, Tracer, warn_if_short
+from ._tracing import Grid, Tracer, next_stop, progress_bar, warn_if_short
 
 
 def solve(X: Any, y: Any, alpha: float, **options: Unpack[Options]) -> Fit:
@@ -46,6 +47,10 @@ def path(
     alphas: Any = None,
     alpha_min_ratio: float | None = None,
     max_nonzero: int | None = None,
+    *,
+    validation: tuple[Any, ...] | None = None,
+    scoring: Any = "deviance",
+    patience: int | None = None,
     **options: Unpack[Options],
 ) -> Path:
     """Fit a model at each of many strengths, each starting from the one before.
@@ -60,20 +65,42 @@ def path(
         Where the automatic grid ends, as a share of `alpha_max`.
     max_nonzero : int, optional
         End the path before the first fit with more non-zero coefficients than this.
+    validation : (X, y) or (X, y, offset), optional
+        Held-out rows. Their losses are kept as `validation_loss`, which picks `best`.
+    scoring, patience
+        As in `cross_validate`, for the validation data.
     **options
         See `Options`.
     """
     settings = Settings.of(options)
     data = Data.of(X, y, settings)
-    grid = Grid(alphas, alpha_min_ratio, data.design.shape[1] > data.design.shape[0])
-    if max_nonzero is not None:
-        max_nonzero = as_count(max_nonzero, "max_nonzero")
+    grid = Grid(alphas, alpha_min_ratio, data.design.shape)
+    scorer = None if validation is None else Scorer(scoring, *data.held_out(validation))
+    if patience is not None:
+        patience = as_count(patience, "patience", 1)
+        if scorer is None:
+            raise ValueError("patience needs validation=(X, y)")
     with serial_blas(data.design.entries.size):
         tracer = Tracer(pose(data, settings, grid.count, grid.lowest), grid, max_nonzero)
-        tracer.run()
+        losses = None if scorer is None else _run_validated(tracer, scorer, patience)
+        if scorer is None:
+            tracer.run()
         result, statuses = tracer.path()
     warn_if_short(statuses, settings.warn)
-    return result
+    return result if losses is None else replace(result, validation_loss=losses)
+
+
+def _run_validated(tracer: Tracer, scorer: Scorer, patience: int | None) -> Floats:
+    losses, best, rows = np.zeros(0), 0, np.arange(len(scorer.data.weight))
+    count = len(tracer.alphas)
+    with progress_bar(count, tracer.problem.settings.progress) as bar:
+        while not tracer.ended and (stop := next_stop(best, patience, count)) > len(losses):
+            tracer.advance(stop, bar)
+            losses = np.append(losses, scorer.score(tracer.path(len(losses))[0], rows))
+            if len(losses) and np.isnan(losses).all():
+                raise ValueError(f"scoring={scorer.name!r} is undefined on the validation data")
+            best = int(np.nanargmin(losses)) if len(losses) else 0
+    return losses
 
 
 def alpha_max(X: Any, y: Any, **options: Unpack[Options]) -> float:

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._data import Data
+from ._design import Design
 from ._families import Gaussian
 from ._inputs import Floats, as_floats
-from ._moments import Moments, covariance, gram_cost
+from ._moments import Moments, Statistics, covariance, gram_cost
 from ._options import UPDATES, Settings
 from ._penalties import penalty_maker
 from ._results import Schema
@@ -32,21 +33,6 @@ class Iteration(NamedTuple):
     gap: float
 
 
-class Statistics(NamedTuple):
-    """A view's vectors, one entry per column."""
-
-    mean: Floats
-    variance: Floats
-    centre: Floats
-    gain: Floats
-    norm: Floats
-    product: Floats
-
-    @classmethod
-    def of(cls, view: View) -> "Statistics":
-        return cls(*np.frombuffer(view.statistics()).reshape(6, -1))
-
-
 @dataclass
 class Problem:
     """The solver sees X less `x_shift` and y less `y_shift`; its loss is `excess` too high."""
@@ -59,7 +45,6 @@ class Problem:
     x_shift: Floats | None = None
     ridge: Floats | None = None
     excess: float | None = None
-    n_rows: float | None = None
 
     def solver(self) -> Solver:
         settings, schema = self.settings, self.schema
@@ -91,9 +76,25 @@ class Problem:
         return np.array(coef, order="C")
 
 
+def view_of(
+    data: Data, settings: Settings, probe: Floats | None
+) -> tuple[View, Design, Floats | None]:
+    """The view of X, the design beneath it, and what that design has subtracted from X."""
+    design, shift, monitor = data.design, None, Monitor(cancel_flag())
+    arguments = data.weight, data.uniform, probe, settings.fit_intercept, settings.standardize
+    view = View(design.matrix, *arguments, monitor)
+    if design.is_sparse and view.largest_offset > 10:
+        # Centring that is applied after the products would cancel in these columns.
+        statistics = Statistics.of(view)
+        columns = statistics.mean**2 > 100 * statistics.variance
+        design, shift = design.shifted(columns, int(data.weight.argmax()))
+        view = View(design.matrix, *arguments, monitor)
+    return view, design, shift
+
+
 def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0) -> Problem:
     """Pose a fit of `n_alphas` down to `lowest`, which say whether a full Gram matrix would pay."""
-    family, weight, design = settings.family, data.weight, data.design
+    family, weight = settings.family, data.weight
     least_squares = type(family) is Gaussian
     if settings.fit_intercept:
         family.require_finite_intercept(data.y, weight)
@@ -106,23 +107,7 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
         y_shift = centred @ weight
         centred -= y_shift[:, None]
         y_shift += origin[:, 0]
-    view_of = partial(
-        View,
-        weight=weight,
-        uniform=data.uniform,
-        probe=centred[0] * weight if len(y) == 1 else None,
-        fit_intercept=settings.fit_intercept,
-        standardize=settings.standardize,
-        monitor=Monitor(cancel_flag()),
-    )
-    view, x_shift = view_of(design.matrix), None
-    if design.is_sparse and settings.fit_intercept and view.largest_offset > 10:
-        # Centring that is applied after the products would cancel in these columns.
-        statistics = Statistics.of(view)
-        columns = statistics.mean**2 > 100 * statistics.variance
-        design, x_shift = design.shifted(columns, int(weight.argmax()))
-        view = view_of(design.matrix)
-
+    view, design, x_shift = view_of(data, settings, centred[0] * weight if len(y) == 1 else None)
     problem = Problem(data.schema, settings, view, partial(family.loss, y, weight, data.offset))
     problem.x_shift = x_shift
     if not least_squares:
@@ -135,7 +120,7 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
         statistics = Statistics.of(view)
         mean = statistics.mean if x_shift is None else statistics.mean + x_shift
         problem.ridge = _dropout_ridge(settings, statistics.variance + mean * mean)
-    if not _full_gram_pays(design, view, settings, n_alphas, lowest, len(y)):
+    if not full_gram_pays(design, view, settings, n_alphas, lowest, len(y)):
         return problem
 
     mean, variance, *_, product = Statistics.of(view)
@@ -178,8 +163,8 @@ def _dropout_ridge(settings: Settings, mean_square: Floats) -> Floats:
     return settings.dropout / (1 - settings.dropout) * mean_square
 
 
-def _full_gram_pays(
-    design: Any, view: View, settings: Settings, n_alphas: int, lowest: float, n_outputs: int
+def full_gram_pays(
+    design: Design, view: View, settings: Settings, n_alphas: int, lowest: float, n_outputs: int
 ) -> bool:
     """Whether X'X at once beats passes over the working set's rows at every alpha."""
     n, p = design.shape
@@ -197,4 +182,6 @@ def _full_gram_pays(
     statistics = Statistics.of(view)
     entering = np.mean(abs(statistics.product * statistics.gain) >= lowest * settings.l1_ratio)
     # The working set would need its own Gram matrix too.
-    return saving + entering * row_cost * passes_if_all_enter + entering**2 * gram_cost(design) / 2 > 0
+    return (
+        saving + entering * row_cost * passes_if_all_enter + entering**2 * gram_cost(design) / 2 > 0
+    )

@@ -1,7 +1,7 @@
 """What fits return: immutable, picklable, and able to predict."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -64,7 +64,11 @@ class Schema:
         as_choice(kind, "kind", ("response", "link", "class"))
         if kind == "class" and self.classes is None:
             raise ValueError(f"kind='class' needs a family with classes, not {self.family!r}")
-        eta = linear_predictor(self.check(X).values, coef, intercept)
+        X = self.check(X).values
+        if sp.issparse(coef):
+            used, coef = used_columns(coef, self.n_features)
+            X, coef = X[:, used] if len(used) < self.n_features else X, coef.toarray()
+        eta = linear_predictor(X, coef, intercept)
         if offset is not None:
             eta += as_offset(offset, eta.shape[2], len(eta))[:, None]
         if kind == "class":
@@ -74,17 +78,21 @@ class Schema:
         return values if self.n_outputs else values[..., 0]
 
 
-def linear_predictor(X: Any, coef: Any, intercept: Any) -> Floats:
+def linear_predictor(X: Any, coef: Floats, intercept: Any) -> Floats:
     """(n_outputs, n_models, n_rows), from `coef` with one row per model."""
-    n_models, (n_rows, n_features) = coef.shape[0], X.shape
-    coef = coef.reshape((-1, n_features))
-    if sp.issparse(coef):
-        coef = coef.tocsr()
-        used = np.flatnonzero(np.bincount(coef.indices, minlength=n_features))
-        X, coef = (X[:, used], coef[:, used]) if 2 * len(used) < n_features else (X, coef)
-        coef = coef.toarray()
-    eta = (X @ coef.T).T.reshape(n_models, -1, n_rows) + np.reshape(intercept, (n_models, -1, 1))
-    return eta.swapaxes(0, 1)
+    intercept = np.reshape(intercept, (len(coef), -1, 1))
+    eta = (X @ coef.reshape(intercept.size, X.shape[1]).T).T
+    return (eta.reshape(len(coef), -1, X.shape[0]) + intercept).swapaxes(0, 1)
+
+
+def used_columns(coef: sp.csr_array, n_features: int) -> tuple[np.ndarray, sp.csr_array]:
+    """The features that a path uses, and its coefficients for those alone."""
+    outputs, features = np.divmod(coef.indices, n_features)
+    is_used = np.bincount(features, minlength=n_features) > 0
+    used = np.flatnonzero(is_used)
+    places = outputs * len(used) + (is_used.cumsum() - 1)[features]
+    shape = coef.shape[0], coef.shape[1] // n_features * len(used)
+    return used, sp.csr_array((coef.data.copy(), places, coef.indptr.copy()), shape)
 
 
 class Model(Frozen):
@@ -194,6 +202,8 @@ class Path(Model):
         Each row holds the coefficients output by output.
     intercept, objective, gap, kkt_residual, converged, n_iter, deviance_ratio : ndarray
         As in `Fit`, for each alpha.
+    validation_loss : ndarray of shape (n_alphas,) or None
+        The loss on the `validation` data, if there was any.
     """
 
     alphas: Floats
@@ -206,6 +216,14 @@ class Path(Model):
     n_iter: NDArray[np.intp]
     deviance_ratio: Floats
     schema: Schema
+    validation_loss: Floats | None = None
+
+    @property
+    def best(self) -> Fit:
+        """The fit with the least `validation_loss`."""
+        if self.validation_loss is None:
+            raise AttributeError("a path has a best fit only if it was given validation data")
+        return self[int(np.nanargmin(self.validation_loss))]
 
     @property
     def n_nonzero(self) -> NDArray[np.intp]:
@@ -231,6 +249,12 @@ class Path(Model):
         """As `Fit.predict`, with the alphas along the second axis."""
         return self.schema.predict(X, self.coef, self.intercept, offset, kind)
 
+    def plot(self, ax: Any = None, n_labels: int = 10) -> Any:
+        """Draw the coefficients against alpha, naming the largest; return the matplotlib axes."""
+        from ._plots import plot_path
+
+        return plot_path(self, ax, n_labels)
+
     def __repr__(self) -> str:
         n_short = len(self) - self.converged.sum()
         lines = [
@@ -244,3 +268,13 @@ class Path(Model):
                 f"{self.deviance_ratio[k]:10.1%} {self.gap[k]:9.1e}"
             )
         return "\n".join(lines)
+
+
+def join_paths(paths: list[Path], count: int) -> Path:
+    """The first `count` fits of consecutive paths."""
+    if len(paths[0]) == count:
+        return paths[0]
+    arrays = [name for name, value in vars(paths[0]).items() if isinstance(value, np.ndarray)]
+    joined: Any = {name: np.concatenate([vars(p)[name] for p in paths])[:count] for name in arrays}
+    coef = sp.csr_array(sp.vstack([path.coef for path in paths]))[:count]
+    return replace(paths[0], coef=coef, **joined)

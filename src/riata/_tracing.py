@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -27,10 +27,10 @@ class ConvergenceWarning(UserWarning):
 class Grid:
     """The alphas that were asked for. An automatic grid waits for alpha_max."""
 
-    def __init__(self, alphas: Any, min_ratio: float | None, wide: bool) -> None:
+    def __init__(self, alphas: Any, min_ratio: float | None, shape: tuple[int, int]) -> None:
         self.is_default = alphas is None and min_ratio is None
         self.given: Floats | None = None
-        self.min_ratio = 1e-2 if wide else 1e-4
+        self.min_ratio = 1e-2 if shape[1] > shape[0] else 1e-4
         if alphas is None or isinstance(alphas, (int, np.integer)):
             self.count = as_count(DEFAULT_ALPHAS if alphas is None else alphas, "alphas", 1)
             if min_ratio is not None:
@@ -50,6 +50,10 @@ class Grid:
     def below(self, alpha_max: float) -> Floats:
         return (alpha_max or 1.0) * self.min_ratio ** np.linspace(0, 1, self.count)
 
+    def one_decade_longer(self, alphas: Floats) -> Floats:
+        count = round((self.count - 1) / -np.log10(self.min_ratio))
+        return np.append(alphas, alphas[-1] * 0.1 ** np.linspace(0, 1, count + 1)[1:])
+
 
 class Tracer:
     """One problem's path, which can be fitted a stretch at a time."""
@@ -59,21 +63,28 @@ class Tracer:
         if isinstance(alphas, Grid):
             alphas = alphas.below(self.solver.alpha_max()) if alphas.given is None else alphas.given
         self.alphas: Floats = alphas
-        self.max_nonzero = sys.maxsize if max_nonzero is None else max_nonzero
+        self.max_nonzero = as_count(
+            sys.maxsize if max_nonzero is None else max_nonzero, "max_nonzero"
+        )
         if problem.settings.coef_init is not None:
             self.solver.warm_start(problem.coefficients(problem.settings.coef_init, "coef_init"))
         self.compiled = compiled.Path(self.solver)
         self.ended = False
 
-    def advance(self, stop: int) -> None:
-        if not self.ended:
-            self.ended = not self.compiled.advance(self.alphas, stop, self.max_nonzero)
+    @property
+    def size(self) -> int:
+        return self.compiled.size
+
+    def advance(self, stop: int, bar: Any = None) -> None:
+        while not self.ended and self.size < stop:
+            step = self.size + 1 if bar is not None else stop
+            self.ended = not self.compiled.advance(self.alphas, step, self.max_nonzero)
+            if bar is not None:
+                bar.update()
 
     def run(self) -> None:
-        if not self.problem.settings.progress:
-            return self.advance(len(self.alphas))
-        for stop in stretches(0, len(self.alphas), 1, True):
-            self.advance(stop)
+        with progress_bar(len(self.alphas), self.problem.settings.progress) as bar:
+            self.advance(len(self.alphas), bar)
 
     def _collect(self, first: int) -> tuple[Floats, np.ndarray, np.ndarray, Floats, Floats]:
         values, indices, ends, intercepts, summaries = self.compiled.results(first)
@@ -146,20 +157,19 @@ class Tracer:
         return fit, [status]
 
 
-def stretches(first: int, stop: int, step: int, progress: bool) -> Iterator[int]:
-    """The ends of successive stretches of a grid, behind a progress bar if asked."""
-    ends = [min(end, stop) for end in range(first + step, stop + step, step)]
-    if not progress:
-        yield from ends
-        return
+def next_stop(best: int, patience: int | None, count: int) -> int:
+    """How far a grid must be fitted before early stopping could end it."""
+    return count if patience is None else min(best + patience + 1, count)
+
+
+def progress_bar(total: int, wanted: bool) -> AbstractContextManager[Any]:
+    if not wanted:
+        return nullcontext()
     try:
         from tqdm.auto import tqdm
     except ImportError as error:
         raise ImportError("progress=True needs tqdm: pip install tqdm") from error
-    with tqdm(total=stop - first, unit="alpha") as bar:
-        for end in ends:
-            yield end
-            bar.update(end - first - bar.n)
+    return tqdm(total=total, unit="fit")
 
 
 _ADVICE = {

@@ -6,6 +6,7 @@ cdef class Loss(Arena):
     cdef const double* y
     cdef const double* weight
     cdef const double* offset
+    cdef double* unwanted
     cdef bint quadratic, coupled
     cdef double constant_curvature
 

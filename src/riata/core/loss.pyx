@@ -18,6 +18,21 @@ cdef class Loss(Arena):
         self.offset = self.borrow(offset, y.size)
         self.weight = self.borrow(weight, self.n_rows)
 
+    def value(self, eta, residual=None, curvature=None):
+        """The loss at eta. Fills the arrays given with the residual and `curvature`'s diagonal."""
+        cdef Py_ssize_t size = self.n_rows * self.n_outputs
+        cdef Arena arrays = Arena()
+        cdef const double* point = arrays.borrow(eta, size)
+        cdef double* slope = arrays.borrow(residual, size)
+        cdef double* diagonal = arrays.borrow(curvature, size)
+        cdef double result
+        self.reserve(&self.unwanted, size)
+        with nogil:
+            result = self.evaluate(point, slope if slope else self.unwanted)
+            if diagonal:
+                self.curvature(diagonal, self.unwanted)
+        return result
+
     cdef double start(self, Py_ssize_t output) noexcept nogil:
         """A first guess at eta."""
         return 0

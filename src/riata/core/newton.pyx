@@ -10,7 +10,7 @@ from .certificate cimport tightest
 from .descend cimport Goal
 from .hessian cimport row_weights
 from .memory cimport clear, copy
-from .penalty cimport Block
+from .penalty cimport Block, clip
 from .working_set cimport has_free_columns
 
 
@@ -135,21 +135,29 @@ cdef class Newton(Arena):
 
     cdef bint recedes(self) noexcept nogil:
         """Whether the last step was long, and the objective is no higher very far along it."""
-        cdef Py_ssize_t i, v, m = self.working_set.size, n = self.loss.n_rows
+        cdef Py_ssize_t b, i, v, m = self.working_set.size, n = self.loss.n_rows
+        cdef double* coef = self.working_set.coef
         cdef double longest = 0, far
+        cdef Block* block
         for i in range(self.size):
-            if self.loss.weight[i % n] > 0:
-                longest = max(longest, fabs(self.step[i]))
+            if self.loss.weight[i % n] > 0:  # between classes, only differences count
+                longest = max(longest, fabs(self.step[i] - self.loss.coupled * self.step[i % n]))
         if longest < 0.3:
             return False
-        for i in range(self.size):
-            self.step[i] = self.eta[i] + self.step[i] * 100 / longest
-        for v in range(m):
-            self.origin[v] += (self.working_set.coef[v] - self.origin[v]) * (1 + 100 / longest)
-        far = (self.loss.evaluate(self.step, self.residual)
-               + self.working_set.penalty_value(self.origin))
+        for b in range(self.working_set.n_blocks):
+            block = &self.working_set.blocks[b]
+            for v in range(block.start, block.start + block.size):
+                self.origin[v] = clip(block, coef[v] + (coef[v] - self.origin[v]) * 100 / longest)
+        far = self.working_set.penalty_value(self.origin)
+        kernels.axpy(m, -1, coef, self.origin)
+        copy(self.size, self.eta, self.step)
+        self.working_set.add_prediction(self.origin, self.step)
+        longest = 0
+        for i in range(self.size):  # bounds may have cut the move short
+            longest = max(longest, fabs(self.step[i] - self.eta[i]))
+        far += self.loss.evaluate(self.step, self.residual)
         self.evaluate()
-        return far <= self.objective
+        return longest > 50 and far <= self.objective
 
     cdef void certify(self, double outside_scale) noexcept nogil:
         """Set the gap and the optimality residual.

@@ -1,0 +1,50 @@
+"""Blends of a path with unpenalised refits on its supports."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from ._inputs import as_labels
+from ._results import Fit, Path
+from ._tracing import Tracer
+
+
+def relax(tracer: Tracer, path: Path, blends: tuple[float, ...]) -> list[Path]:
+    """For each blend: blend * path + (1 - blend) * refit. A blend minimises no objective."""
+    if blends == (1.0,):
+        return [path]
+    problem, groups = tracer.problem, tracer.problem.settings.feature_groups
+    group = np.arange(path.schema.n_features)
+    if groups is not None:
+        group = as_labels(groups, "feature_groups")[1]
+    refits: dict[bytes, Fit] = {}
+    rows, intercepts = [], []
+    for fit in path:
+        factor = np.full(group.max() + 1, np.inf)
+        factor[group[np.atleast_2d(fit.coef).any(axis=0)]] = 0
+        key = np.flatnonzero(factor == 0).tobytes()
+        if key not in refits:
+            settings = replace(
+                problem.settings, penalty_factor=factor, coef_init=fit.coef, callback=None
+            )
+            refit = Tracer(replace(problem, settings=settings), np.zeros(1))
+            refit.advance(1)
+            refits = {key: refit.fit()[0]}
+        rows.append(sp.csr_array(refits[key].coef.reshape(1, -1)))
+        intercepts.append(refits[key].intercept)
+    coef, intercept, unknown = sp.vstack(rows), np.array(intercepts), np.full(len(path), np.nan)
+    return [
+        path
+        if blend == 1
+        else replace(
+            path,
+            coef=sp.csr_array(blend * path.coef + (1 - blend) * coef),
+            intercept=blend * path.intercept + (1 - blend) * intercept,
+            objective=unknown,
+            gap=unknown,
+            kkt_residual=unknown,
+            deviance_ratio=unknown,
+        )
+        for blend in blends
+    ]

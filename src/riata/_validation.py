@@ -1,0 +1,246 @@
+"""Cross-validation: all folds go down one grid together."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from ._data import Data
+from ._families import Gaussian, NoFiniteIntercept
+from ._folds import make_splits, partition_of
+from ._inputs import Floats, as_count, as_floats
+from ._moments import Moments, part_moments
+from ._options import Options, Settings
+from ._problem import Problem, full_gram_pays, pose, pose_moments, view_of
+from ._relaxing import relax
+from ._results import Path, join_paths
+from ._scoring import Scorer
+from ._selection import CrossValidation, mean_over_folds
+from ._threads import map_threads, serial_blas
+from ._tracing import Grid, Tracer, next_stop, progress_bar, warn_if_short
+
+MOST_EXTRA_DECADES = 2
+
+
+def cross_validate(
+    X: Any,
+    y: Any,
+    cv: Any = 5,
+    groups: Any = None,
+    scoring: str | Callable[..., float] = "deviance",
+    *,
+    alphas: Any = None,
+    alpha_min_ratio: float | None = None,
+    max_nonzero: int | None = None,
+    patience: int | None = None,
+    **options: Unpack[Options],
+) -> CrossValidation:
+    """Fit a path, and choose alpha by the loss on held-out rows.
+
+    Parameters
+    ----------
+    X, y
+        As in `solve`.
+    cv : int, array of fold labels, scikit-learn splitter, or (train, test) pairs
+        A number of folds shuffles the rows by `random_state`, and keeps classes in proportion.
+    groups : array of shape (n_samples,), optional
+        Rows with one label stay in one fold.
+    scoring : {"deviance", "mse", "rmse", "mae", "error", "auc"} or callable
+        "auc" is kept as 1 - AUC. A callable takes ``(y, prediction)``, and ``sample_weight`` if
+        the weights differ, and returns a loss.
+    alphas, alpha_min_ratio, max_nonzero
+        As in `path`. If neither of the first two is given and the last alpha wins, the grid is
+        extended by up to two decades.
+    patience : int, optional
+        Stop once the held-out loss has not improved for so many alphas.
+    **options
+        See `Options`. `l1_ratio` may be a sequence: the best one's result is returned, and all
+        are in its `alternatives`.
+    """
+    search = Search(
+        X, y, cv, groups, scoring, alphas, alpha_min_ratio, max_nonzero, patience, options
+    )
+    return search.best()
+
+
+class Search:
+    """The checked arguments of a cross-validation, and what its runs share."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        cv: Any = 5,
+        groups: Any = None,
+        scoring: Any = "deviance",
+        alphas: Any = None,
+        alpha_min_ratio: float | None = None,
+        max_nonzero: int | None = None,
+        patience: int | None = None,
+        options: Any = (),
+    ) -> None:
+        options = dict(options)
+        ratios = options.pop("l1_ratio", None)
+        ratios = as_floats(1.0 if ratios is None else ratios, "l1_ratio").ravel().tolist()
+        if not ratios:
+            raise ValueError("l1_ratio is an empty list")
+        self.candidates = [Settings.of({**options, "l1_ratio": ratio}) for ratio in ratios]
+        self.settings = settings = self.candidates[0]
+        self.data = data = Data.of(X, y, settings)
+        self.grid = Grid(alphas, alpha_min_ratio, data.design.shape)
+        self.max_nonzero = max_nonzero
+        self.patience = None if patience is None else as_count(patience, "patience", 1)
+        self.scorer = Scorer(scoring, data, y)
+        self.splits = make_splits(cv, groups, data, y, settings.random_state)
+        self.weights = np.array([data.weight[test].sum() for _, test in self.splits])
+        self.statuses: list[float] = []
+        with serial_blas(data.design.entries.size):
+            self.moments = self._fold_moments()
+
+    def _fold_moments(self) -> list[tuple[Moments, Moments]] | None:
+        """(Training, held-out) moments for each fold and then for all rows, where they pay."""
+        data, settings, n_folds = self.data, self.settings, len(self.splits)
+        n_rows, n_features = data.design.shape
+        if type(settings.family) is not Gaussian or n_features > n_rows:
+            return None
+        labels = partition_of(self.splits, n_rows)
+        if labels is None or 32 * (n_folds + 1) * n_features**2 > settings.memory_budget:
+            return None
+        if not all(data.weight[train].any() for train, _ in self.splits):
+            return None
+        view, design, shift = view_of(data, settings, None)
+        n_fits = self.grid.count * (n_folds + 1) * len(self.candidates)
+        if not full_gram_pays(design, view, settings, n_fits, 0.0, len(data.y)):
+            return None
+        return part_moments(replace(data, design=design), view, shift, labels, n_folds, settings)
+
+    def pose(self, settings: Settings, fold: int) -> Problem:
+        """A fold's problem; -1 gives the one on all rows."""
+        data = self.data
+        if self.moments is not None:
+            return pose_moments(data.schema, settings, self.moments[fold][0])
+        if fold < 0:
+            return pose(data, settings, self.grid.count, self.grid.lowest)
+        data = data.reweighted(np.bincount(self.splits[fold][0], minlength=len(data.weight)))
+        try:
+            return pose(data, settings, self.grid.count, self.grid.lowest)
+        except NoFiniteIntercept:
+            return pose(replace(data, y=settings.family.soften(data.y)), settings)
+
+    def best(
+        self, blends: tuple[float, ...] = (1.0,), adapt: Callable[[Problem], Problem] | None = None
+    ) -> CrossValidation:
+        """Run every l1_ratio with every blend, and warn once for all of their fits."""
+        with serial_blas(self.data.design.entries.size):
+            results = [r for s in self.candidates for r in self.run(s, blends, adapt)]
+        warn_if_short(self.statuses, self.settings.warn, stacklevel=4)
+        winner = min(results, key=lambda result: result.mean_loss[result.index_min])
+        return replace(winner, alternatives=tuple(results)) if len(results) > 1 else winner
+
+    def run(
+        self,
+        settings: Settings,
+        blends: tuple[float, ...] = (1.0,),
+        adapt: Callable[[Problem], Problem] | None = None,
+    ) -> list[CrossValidation]:
+        whole, *folds = (Run(self, settings, k, blends, adapt) for k in range(-1, len(self.splits)))
+        whole.tracer = Tracer(whole.pose(), self.grid, self.max_nonzero)
+        alphas, done, best, decades = whole.tracer.alphas, 0, 0, 0
+        with progress_bar(len(alphas) * (len(folds) + 1), settings.progress) as bar:
+            while (stop := next_stop(best, self.patience, len(alphas))) > done:
+                if self.max_nonzero is not None:  # it decides how far the folds go
+                    whole.advance(alphas, stop, bar)
+                    stop = whole.done
+                advance = partial(Run.advance, alphas=alphas, stop=stop, bar=bar)
+                n_threads = settings.n_threads if self.data.design.entries.size > 2000 else 1
+                map_threads(advance, [whole, *folds], n_threads)
+                if (stop := min(run.done for run in [whole, *folds])) == 0:
+                    raise ValueError("max_nonzero is exceeded at the first alpha")
+                losses = np.array([np.concatenate(fold.losses, -1)[..., :stop] for fold in folds])
+                mean = mean_over_folds(losses[:, 0], self.weights)
+                if np.isnan(mean).all():
+                    raise ValueError(f"scoring={self.scorer.name!r} is undefined in every fold")
+                done, best = stop, int(np.nanargmin(np.fmin.reduce(mean)))
+                if any(run.ended for run in [whole, *folds]):
+                    break
+                if (
+                    best == len(alphas) - 1
+                    and self.grid.is_default
+                    and decades < MOST_EXTRA_DECADES
+                ):
+                    alphas, decades = self.grid.one_decade_longer(alphas), decades + 1
+        self.statuses += [status for run in [whole, *folds] for status in run.statuses]
+        return [
+            CrossValidation(
+                join_paths([paths[b] for paths in whole.paths], done),
+                losses[:, 0, b].copy(),
+                losses[:, 1, b].copy(),
+                self.weights,
+                self.scorer.name,
+                settings.l1_ratio,
+                blend,
+            )
+            for b, blend in enumerate(blends)
+        ]
+
+
+@dataclass
+class Run:
+    """One fold's way down the grid. Fold -1 has all the rows: it keeps paths, not losses."""
+
+    search: Search
+    settings: Settings
+    fold: int
+    blends: tuple[float, ...]
+    adapt: Callable[[Problem], Problem] | None
+
+    def __post_init__(self) -> None:
+        self.tracer: Tracer | None = None
+        self.done, self.ended = 0, False
+        self.paths: list[list[Path]] = []
+        self.losses: list[Floats] = []  # each is (held-out or training, blend, alpha)
+        self.statuses: list[float] = []
+
+    def pose(self) -> Problem:
+        problem = self.search.pose(self.settings, self.fold)
+        return self.adapt(problem) if self.adapt else problem
+
+    def advance(self, alphas: Floats, stop: int, bar: Any) -> None:
+        if stop <= self.done or self.ended:
+            return
+        search, first = self.search, self.done
+        train, test = search.splits[self.fold]
+        if self.fold >= 0 and not search.data.weight[train].any():
+            self.losses.append(np.full((2, len(self.blends), stop - first), np.nan))
+            self.done = stop
+            return
+        tracer = self.tracer or Tracer(self.pose(), alphas)
+        known = tracer.size
+        tracer.alphas = alphas[first - known :]
+        tracer.advance(known + stop - first, bar)
+        path, statuses = tracer.path(known)
+        self.done, self.ended = first + len(path), tracer.ended
+        self.statuses += statuses.tolist()
+        paths = relax(tracer, path, self.blends)
+        if self.fold < 0:
+            self.paths.append(paths)
+        else:
+            scores = [self._score(path, train, test, tracer.solver.null_loss) for path in paths]
+            self.losses.append(np.stack(scores, axis=1))
+            if search.patience is None:
+                # Free the working set. Should the grid grow, the fold resumes from here.
+                self.settings = replace(self.settings, coef_init=path[-1].coef)
+                return
+        self.tracer = tracer
+
+    def _score(self, path: Path, train: np.ndarray, test: np.ndarray, null_loss: float) -> Floats:
+        scorer, moments = self.search.scorer, self.search.moments
+        training = scorer.from_deviance(2 * null_loss * (1 - path.deviance_ratio))
+        held_out = None
+        if moments is not None and training is not None:
+            held_out = scorer.from_deviance(moments[self.fold][1].squared_error(path))
+        if training is None or np.isnan(training).any():
+            training = scorer.score(path, train)
+        return np.array([scorer.score(path, test) if held_out is None else held_out, training])
