@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.linalg import hadamard
-from scipy.special import expit, logsumexp, softmax, xlogy
+from scipy.special import expit, huber, logsumexp, softmax, xlogy
+
+import riata
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -48,9 +50,31 @@ def simulate(kind="gaussian", n=60, p=12, seed=0):
         "multitask": lambda: 2 + eta + noise,
         "binomial": lambda: (rng.random(n) < expit(eta[:, 0])).astype(float),
         "poisson": lambda: rng.poisson(np.exp(np.clip(eta[:, 0], -3, 3))).astype(float),
+        "huber": lambda: 2 + eta[:, 0] + rng.standard_t(2, n),
+        "squared_hinge": lambda: (eta[:, 0] + noise[:, 0] > 0).astype(float),
+        "gamma": lambda: rng.gamma(2, np.exp(np.clip(eta[:, 0], -3, 3))),
+        "tweedie": lambda: rng.gamma(rng.poisson(np.exp(np.clip(eta[:, 0], -3, 3)))),
+        "cox": lambda: np.c_[
+            np.ceil(5 * rng.exponential(np.exp(-eta[:, 0]))), noise[:, 0] < 0.5, np.arange(n) % 2
+        ],
         "multinomial": lambda: np.r_[0, 1, 2, (eta + rng.gumbel(size=(n, 3))).argmax(axis=1)[3:]],
     }[kind]()
     return X, y, "gaussian" if kind == "multitask" else kind
+
+
+def cox_loss_and_slope(y, eta, s, efron):
+    time, stratum, events = y[:, 0], y[:, 2:].sum(axis=1), (y[:, 1] == 1) & (s > 0)
+    loss, slope = -(s * eta)[events].sum(), -s * events
+    for t, label in {*zip(time[events], stratum[events], strict=True)}:
+        tied = events & (time == t) & (stratum == label)
+        for k in range(tied.sum()):
+            share, mass = efron * k / tied.sum(), s[tied].mean()
+            risk = (
+                s * np.exp(eta - eta.max()) * (time >= t) * (stratum == label) * (1 - share * tied)
+            )
+            loss += mass * (np.log(risk.sum() / s[tied].sum() / (1 - share)) + eta.max())
+            slope = slope + mass * risk / risk.sum()
+    return loss, slope[:, None]
 
 
 def loss_and_slope(family, y, eta, s):
@@ -62,6 +86,18 @@ def loss_and_slope(family, y, eta, s):
         slope = expit(eta) - y
     elif family == "poisson":
         rows, slope = np.exp(eta) - y * eta - y + xlogy(y, y), np.exp(eta) - y
+    elif family == "huber":
+        rows, slope = huber(1.345, y - eta), np.clip(eta - y, -1.345, 1.345)
+    elif family == "squared_hinge":
+        short = np.maximum(1 - (2 * y - 1) * eta, 0)
+        rows, slope = short**2 / 2, (1 - 2 * y) * short
+    elif family == "gamma":
+        rows, slope = y / np.exp(eta) + eta - np.log(y) - 1, 1 - y / np.exp(eta)
+    elif family == "tweedie":
+        root = np.exp(eta / 2)
+        rows, slope = 2 * (root - np.sqrt(y)) ** 2 / root, root - y / root
+    elif family == "cox" or isinstance(family, riata.Cox):
+        return cox_loss_and_slope(y, eta[:, 0], s, getattr(family, "ties", "") == "efron")
     else:
         y = y == np.unique(y)
         rows, slope = y * (logsumexp(eta, axis=1, keepdims=True) - eta), softmax(eta, axis=1) - y
@@ -77,10 +113,10 @@ class Reference:
         self.s = np.asarray(get("sample_weight", np.ones(n)), float)
         self.s = self.s / self.s.sum()
         self.offset = np.reshape(get("offset", np.zeros(n)), (n, -1))
-        self.has_intercept = get("fit_intercept", True)
+        self.has_intercept = get("fit_intercept", True) or "cox" in str(self.family).lower()
         self.lower = np.broadcast_to(get("lower", -np.inf), p)
         self.upper = np.broadcast_to(get("upper", np.inf), p)
-        self.joint = get("joint", False) or self.y.shape[1] > 1
+        self.joint = get("joint", False) or (self.y.shape[1] > 1 and self.family == "gaussian")
         self.grouped = self.joint or "feature_groups" in options
         self.group = np.unique(get("feature_groups", np.arange(p)), return_inverse=True)[1]
         self.factor = np.asarray(get("penalty_factor", np.ones(self.group.max() + 1)), float)

@@ -13,7 +13,7 @@ from sklearn.model_selection import GroupKFold, ShuffleSplit
 
 import riata
 
-KINDS = ["gaussian", "multitask", "binomial", "poisson", "multinomial"]
+KINDS = ["gaussian", "multitask", "binomial", "poisson", "multinomial", "huber", "tweedie", "cox"]
 
 
 def refit_by_hand(X, y, train, alphas, **options):

@@ -8,6 +8,7 @@ from reference import Reference, assert_optimal, simulate
 import riata
 
 KINDS = ["gaussian", "binomial", "poisson", "multinomial", "multitask"]
+KINDS += ["huber", "squared_hinge", "gamma", "tweedie", "cox"]
 STORAGES = {
     "rows": np.ascontiguousarray,
     "columns": np.asfortranarray,
@@ -73,7 +74,7 @@ def case(kind, name, n=60, p=12):
     return X, y, {"family": family, **variants(n, p)[name]}
 
 
-@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize("storage", ["rows32", "columns", "csc", "csr32"])
 @pytest.mark.parametrize("shape", [(60, 12), (40, 90)])
 @pytest.mark.parametrize(("kind", "name"), CASES)
 def test_path_and_single_fit_are_optimal(kind, name, shape, storage):

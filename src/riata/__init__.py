@@ -1,26 +1,38 @@
 """Fast, certified lasso, ridge and elastic net for regression and classification."""
 
+from typing import Any
+
+from ._batch import Batch, solve_many, solve_many_gram
 from ._criteria import information_criteria
 from ._design import Design
+from ._families import Family
 from ._fit import alpha_max, duality_gap, path, solve
+from ._gram import path_gram, solve_gram
 from ._leave_one_out import leave_one_out
+from ._more_families import Cox, Huber, Tweedie
 from ._options import Options
 from ._problem import Iteration
 from ._results import Fit, Path
 from ._selection import CrossValidation, InformationCriteria
+from ._stream import path_stream, solve_stream
 from ._tracing import ConvergenceWarning
 from ._two_stage import adaptive_lasso, relaxed_lasso
 from ._validation import cross_validate
 
 __all__ = [
+    "Batch",
     "ConvergenceWarning",
+    "Cox",
     "CrossValidation",
     "Design",
+    "Family",
     "Fit",
+    "Huber",
     "InformationCriteria",
     "Iteration",
     "Options",
     "Path",
+    "Tweedie",
     "adaptive_lasso",
     "alpha_max",
     "cross_validate",
@@ -28,6 +40,36 @@ __all__ = [
     "information_criteria",
     "leave_one_out",
     "path",
+    "path_gram",
+    "path_stream",
     "relaxed_lasso",
     "solve",
+    "solve_gram",
+    "solve_many",
+    "solve_many_gram",
+    "solve_stream",
 ]
+
+_ESTIMATORS = (
+    "ElasticNet", "ElasticNetCV", "GLM", "GLMCV", "GroupLasso", "Lasso", "LassoCV",
+    "LogisticRegression", "LogisticRegressionCV", "MultiTaskElasticNet", "MultiTaskElasticNetCV",
+    "MultiTaskLasso", "MultiTaskLassoCV", "PoissonRegressor", "Ridge", "RidgeCV", "enet_path",
+    "lasso_path",
+)  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    """Load the scikit-learn estimators on first use."""
+    if name not in _ESTIMATORS:
+        raise AttributeError(f"module 'riata' has no attribute {name!r}")
+    try:
+        import sklearn  # noqa: F401
+    except ImportError as error:
+        raise ImportError(f"riata.{name} needs scikit-learn: pip install scikit-learn") from error
+    from . import estimators
+
+    return getattr(estimators, name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_ESTIMATORS]

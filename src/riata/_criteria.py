@@ -8,12 +8,12 @@ import scipy.sparse as sp
 from ._data import Data
 from ._fit import path as fit_path
 from ._inputs import Floats, as_real, as_vector
-from ._moments import Statistics
 from ._options import Options, Settings
-from ._problem import view_of
+from ._penalties import column_factors
 from ._results import Fit
 from ._scoring import Scorer
 from ._selection import InformationCriteria
+from ._views import Statistics, view_of
 
 
 def information_criteria(
@@ -48,7 +48,7 @@ def information_criteria(
     misfit = n * deviance
     if settings.family.name == "gaussian":
         misfit = n * n_outputs * np.log(np.maximum(deviance, 1e-300))
-    gain = Statistics.of(view_of(data, settings, None)[0]).gain
+    gain = Statistics.of(view_of(data, settings, None)[0]).gain if settings.standardize else 1.0
     df = np.array([_degrees_of_freedom(fit, data, settings, gain) for fit in path])
     selected = np.array([len(fit.selected) for fit in path])
     log_choices = -betaln(p - selected + 1, selected + 1) - np.log(p + 1)
@@ -56,22 +56,17 @@ def information_criteria(
     return InformationCriteria(path, df, misfit + 2 * df, bic, bic + 2 * ebic_gamma * log_choices)
 
 
-def _degrees_of_freedom(fit: Fit, data: Data, settings: Settings, gain: Floats) -> float:
+def _degrees_of_freedom(fit: Fit, data: Data, settings: Settings, gain: Floats | float) -> float:
     """The trace of the hat matrix on the free coefficients: for the lasso, their number."""
     coef, p = np.atleast_2d(fit.coef), data.schema.n_features
     free = coef != 0
     for name in "lower", "upper":
         if getattr(settings, name) is not None:
             free &= coef != as_vector(getattr(settings, name), name, p, "feature", infinite=True)
-    intercepts = settings.fit_intercept * (len(coef) - (fit.family.name == "multinomial"))
+    intercepts = settings.fit_intercept * (len(coef) - fit.family.ignores_shifts)
     if fit.alpha * (1 - settings.l1_ratio) == 0:
         return float(intercepts + free.sum())
-    ridge = fit.alpha * (1 - settings.l1_ratio) / gain**2
-    if settings.penalty_factor is not None:
-        factor = np.ravel(settings.penalty_factor)
-        if settings.feature_groups is not None:
-            factor = factor[np.unique(settings.feature_groups, return_inverse=True)[1]]
-        ridge = ridge * factor
+    ridge = fit.alpha * (1 - settings.l1_ratio) * column_factors(settings, p) / gain**2
     offset = None if data.offset is None else data.offset.T
     eta = np.array(fit.predict(data.design, offset, kind="link").T, order="C", ndmin=2)
     curvature = np.empty_like(eta)

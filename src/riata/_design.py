@@ -32,6 +32,17 @@ class Design:
 
     values: Any
     matrix: Matrix
+    is_operator = is_remote = False
+    n_rounds = 0
+
+    def __new__(cls, X: Any = None) -> "Design":
+        if type(X) is not np.ndarray and cls is Design:
+            source = X.values if isinstance(X, Design) else X
+            if hasattr(source, "rmatvec") or hasattr(source, "to_delayed"):
+                from ._implicit import DaskDesign, OperatorDesign
+
+                cls = OperatorDesign if hasattr(source, "rmatvec") else DaskDesign
+        return super().__new__(cls)
 
     def __init__(self, X: Any) -> None:
         self._adopt(X)
@@ -40,9 +51,9 @@ class Design:
     @classmethod
     def of(cls, X: Any) -> "Design":
         """A design whose values are not checked yet: a fit's first pass does that."""
-        if isinstance(X, Design):
+        if isinstance(X, Design) and not X.is_remote:  # each call counts its own rounds
             return X
-        design = cls.__new__(cls)
+        design = cls.__new__(cls, X)
         design._adopt(X)
         return design
 
@@ -55,6 +66,17 @@ class Design:
         self.is_sparse = sp.issparse(X)
         if not self.is_sparse:
             X = as_numbers(X, "X")
+        self._set_shape(X)
+        if self.is_sparse:
+            self.values, self.matrix = _prepare_sparse(X)
+        else:
+            self.values = _storage(X)
+            self.matrix = DenseMatrix(self.values)
+        self.size: int = self.entries.size
+        self.cache: dict[Any, Any] = {}
+        self._finite = False
+
+    def _set_shape(self, X: Any) -> None:
         if X.ndim != 2:
             raise ValueError(f"X must be 2-dimensional, rows by features; its shape is {X.shape}")
         if 0 in X.shape:
@@ -62,13 +84,6 @@ class Design:
         if max(X.shape) >= 2**31 - 8:
             raise ValueError(f"X has shape {X.shape}; riata's limit is 2**31 rows or columns")
         self.shape: tuple[int, int] = X.shape
-        if self.is_sparse:
-            self.values, self.matrix = _prepare_sparse(X)
-        else:
-            self.values = _storage(X)
-            self.matrix = DenseMatrix(self.values)
-        self.cache: dict[Any, Any] = {}
-        self._finite = False
 
     @property
     def entries(self) -> np.ndarray:
@@ -80,9 +95,11 @@ class Design:
         """X in a form whose rows are cheap to slice."""
         return self.values.tocsr() if self.is_sparse else self.values
 
-    def take(self, rows: np.ndarray, columns: np.ndarray) -> Any:
-        """A copy of a part of X."""
+    def take(self, rows: np.ndarray | None, columns: np.ndarray | None) -> Any:
+        """A part of X to multiply with. None stands for all, and for columns only if for rows."""
         X = self.values
+        if rows is None or columns is None:
+            return X if columns is None or len(columns) == self.shape[1] else X[:, columns]
         if self.is_sparse:
             return X[:, columns][rows] if X.format == "csc" else X[rows][:, columns]
         return X.T[np.ix_(columns, rows)].T if X.flags.f_contiguous else X[np.ix_(rows, columns)]

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ._inputs import Floats, as_array, as_choice, as_floats, as_labels
+from ._inputs import Floats, as_array, as_floats, as_labels
 from .core import loss
 
 
@@ -19,6 +19,9 @@ class Family:
 
     name: ClassVar[str]
     classifies: ClassVar[bool] = False
+    shifts_with_y: ClassVar[bool] = False  # a constant added to y is added to the intercept
+    ignores_shifts: ClassVar[bool] = False  # a constant added to eta changes nothing
+    distributable: ClassVar[bool] = False  # smooth, and a sum over rows
 
     def encode(self, y: Any) -> tuple[Floats, np.ndarray | None]:
         """The response as the loss wants it, and the class labels if it has any."""
@@ -47,7 +50,7 @@ class Family:
 
     def soften(self, y: Floats) -> Floats:
         """Move y just inside its range, so that a one-sided y has a finite intercept."""
-        return y + 1e-8 * (1 / max(len(y), 2) - y)
+        return y + 1e-6 * (1 / max(len(y), 2) - y)
 
     def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
         """A new compiled loss, for one fit."""
@@ -67,6 +70,7 @@ class Family:
 
 class Gaussian(Family):
     name = "gaussian"
+    shifts_with_y = distributable = True
 
     def encode(self, y: Any) -> tuple[Floats, None]:
         values = as_floats(y, "y")
@@ -80,7 +84,7 @@ class Gaussian(Family):
 
 class Binomial(Family):
     name = "binomial"
-    classifies = True
+    classifies = distributable = True
 
     def encode(self, y: Any) -> tuple[Floats, np.ndarray]:
         values = as_array(y, "y")
@@ -111,7 +115,7 @@ class Binomial(Family):
 
 class Multinomial(Family):
     name = "multinomial"
-    classifies = True
+    classifies = ignores_shifts = True
 
     def encode(self, y: Any) -> tuple[Floats, np.ndarray]:
         classes, codes = _classes(y)
@@ -136,6 +140,7 @@ class Multinomial(Family):
 
 class Poisson(Family):
     name = "poisson"
+    distributable = True
 
     def encode(self, y: Any) -> tuple[Floats, None]:
         values = super().encode(y)[0]
@@ -159,10 +164,3 @@ def _classes(y: Any) -> tuple[np.ndarray, np.ndarray]:
     if classes.dtype.kind == "f" and (classes % 1).any():
         raise ValueError("y has continuous values: neither class labels nor proportions in [0, 1]")
     return classes, codes
-
-
-FAMILIES = {family.name: family() for family in (Gaussian, Binomial, Multinomial, Poisson)}
-
-
-def as_family(value: Any) -> Family:
-    return value if isinstance(value, Family) else FAMILIES[as_choice(value, "family", FAMILIES)]

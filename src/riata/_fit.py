@@ -8,14 +8,22 @@ import numpy as np
 from ._data import Data
 from ._inputs import Floats, as_count, as_real, as_vector
 from ._options import Options, Settings
-from ._problem import pose
+from ._posing import pose_any
 from ._results import Fit, Path
 from ._scoring import Scorer
 from ._threads import serial_blas
-from ._tracing import Grid, Tracer, next_stop, progress_bar, warn_if_short
+from ._tracing import Grid, Tracer, next_stop, progress_bar, trace_one, warn_if_short
 
 
-def solve(X: Any, y: Any, alpha: float, **options: Unpack[Options]) -> Fit:
+def solve(
+    X: Any,
+    y: Any,
+    alpha: float,
+    *,
+    validation: tuple[Any, ...] | None = None,
+    patience: int | None = None,
+    **options: Unpack[Options],
+) -> Fit:
     """Fit a penalised linear model at one strength.
 
     Minimises the weighted mean loss plus
@@ -28,17 +36,22 @@ def solve(X: Any, y: Any, alpha: float, **options: Unpack[Options]) -> Fit:
         Numbers or class labels. For least squares, a matrix is a multi-task fit.
     alpha : float
         The strength of the penalty, at least 0.
+    validation : (X, y) or (X, y, offset), optional
+        With `batch_size`: return the epoch with the least deviance on these rows.
+    patience : int, optional
+        With `validation`: stop once that has not improved for so many epochs.
     **options
         See `Options`.
     """
     settings, alpha = Settings.of(options), as_real(alpha, "alpha")
     data = Data.of(X, y, settings)
-    with serial_blas(data.design.entries.size):
-        tracer = Tracer(pose(data, settings, 1, alpha), np.array([alpha]))
-        tracer.run()
-        fit, statuses = tracer.fit()
-    warn_if_short(statuses, settings.warn)
-    return fit
+    with serial_blas(data.design.size):
+        problem = pose_any(data, settings, 1, alpha)
+        if validation is not None or patience is not None:
+            if not settings.batch_size or validation is None:
+                raise ValueError("solve stops early only with both batch_size and validation")
+            problem.stop_early(data.held_out(validation)[0], patience)  # type: ignore[attr-defined]
+        return trace_one(problem, alpha)
 
 
 def path(
@@ -80,8 +93,8 @@ def path(
         patience = as_count(patience, "patience", 1)
         if scorer is None:
             raise ValueError("patience needs validation=(X, y)")
-    with serial_blas(data.design.entries.size):
-        tracer = Tracer(pose(data, settings, grid.count, grid.lowest), grid, max_nonzero)
+    with serial_blas(data.design.size):
+        tracer = Tracer(pose_any(data, settings, grid.count, grid.lowest), grid, max_nonzero)
         losses = None if scorer is None else _run_validated(tracer, scorer, patience)
         if scorer is None:
             tracer.run()
@@ -111,8 +124,8 @@ def alpha_max(X: Any, y: Any, **options: Unpack[Options]) -> float:
     """
     settings = Settings.of(options)
     data = Data.of(X, y, settings)
-    with serial_blas(data.design.entries.size):
-        return pose(data, settings).solver().alpha_max()
+    with serial_blas(data.design.size):
+        return pose_any(data, settings).solver().alpha_max()
 
 
 def duality_gap(
@@ -128,8 +141,8 @@ def duality_gap(
     intercept = as_vector(intercept, "intercept", len(data.y), "output")
     if intercept.any() and not settings.fit_intercept:
         raise ValueError("intercept must be 0 when fit_intercept=False")
-    with serial_blas(data.design.entries.size):
-        problem = pose(data, replace(settings, callback=None))
+    with serial_blas(data.design.size):
+        problem = pose_any(data, replace(settings, callback=None, solver="auto", batch_size=None))
         coef = problem.coefficients(coef, "coef")
         if problem.x_shift is not None:
             intercept = intercept + coef @ problem.x_shift

@@ -8,10 +8,10 @@ import scipy.linalg
 from ._data import Data
 from ._fit import path as fit_path
 from ._inputs import Floats
-from ._moments import Statistics, covariance, row_products
+from ._moments import gram_matrix, row_products
 from ._options import Settings
-from ._problem import view_of
 from ._selection import CrossValidation
+from ._views import Statistics, view_of
 
 
 def leave_one_out(
@@ -60,15 +60,7 @@ class RidgeSpectrum:
         if n * min(n, p) * 24 > 8 * settings.memory_budget:
             raise MemoryError("X is too large for leave-one-out errors: use a few folds instead")
         if p < n:
-            mean = statistics.mean
-            gram = covariance(
-                design,
-                None if data.uniform else weight,
-                mean,
-                statistics.variance,
-                settings.n_threads,
-            )
-            gram = gram if settings.fit_intercept else gram + np.outer(mean, mean)
+            gram = gram_matrix(design, view, data, settings)
         else:
             gram = row_products(design, centre) * np.outer(self.root, self.root)
         values, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)

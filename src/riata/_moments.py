@@ -1,8 +1,7 @@
 """Second moments of X and y, from which least squares needs no rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,26 +12,12 @@ from ._inputs import Floats
 from ._options import Settings
 from ._results import Path
 from ._threads import map_threads
+from ._views import Statistics, view_of
 from .core.matrix import View
 
 CHUNK_FLOPS = 2e9  # keeps Ctrl-C quick
 CHUNK_ENTRIES = 2**19  # of a centred copy, so that it stays in the cache
 N_SUMS = 4  # fixed, so that rounding does not depend on the number of threads
-
-
-class Statistics(NamedTuple):
-    """A view's vectors, one entry per column."""
-
-    mean: Floats
-    variance: Floats
-    centre: Floats
-    gain: Floats
-    norm: Floats
-    product: Floats
-
-    @classmethod
-    def of(cls, view: View) -> "Statistics":
-        return cls(*np.frombuffer(view.statistics()).reshape(6, -1))
 
 
 @dataclass
@@ -48,6 +33,8 @@ class Moments:
 
     def __add__(self, other: "Moments") -> "Moments":
         """Pool two sets of rows. Only differences of means are squared, so nothing cancels."""
+        if not self.total or not other.total:
+            return self if self.total else other
         total = self.total + other.total
         a, b = self.total / total, other.total / total
         dx, dy = other.x_mean - self.x_mean, other.y_mean - self.y_mean
@@ -97,6 +84,15 @@ def gram_cost(design: Design) -> float:
     if design.is_sparse:
         return 3e5 + design.values.nnz * (25 + 5 * design.values.nnz / n) + 10 * p * p
     return 5e4 + n * p * (0.025 * p + 0.5) + 5 * p * p
+
+
+def gram_matrix(design: Design, view: View, data: Data, settings: Settings) -> Floats:
+    """The weighted X'X of the view's centred, but unscaled, columns."""
+    mean, variance, *_ = Statistics.of(view)
+    xx = covariance(
+        design, None if data.uniform else data.weight, mean, variance, settings.n_threads
+    )
+    return xx if settings.fit_intercept else xx + np.outer(mean, mean)
 
 
 def covariance(
@@ -192,6 +188,12 @@ def part_sums(
     starts = range(0, n, step)
     shares = map_threads(add_up, [starts[i::2] for i in range(min(2, len(starts)))], n_threads)
     return reduce(np.add, shares) / n, np.append(x_origin, y_origin)
+
+
+def moments_of(data: Data, settings: Settings) -> Moments:
+    view, design, shift = view_of(data, replace(settings, fit_intercept=True), None)
+    labels = np.zeros(design.shape[0], np.intp)
+    return part_moments(replace(data, design=design), view, shift, labels, 0, settings)[0][0]
 
 
 def part_moments(

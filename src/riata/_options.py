@@ -7,9 +7,22 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._families import FAMILIES, Family, as_family
+from ._families import Binomial, Family, Gaussian, Multinomial, Poisson
 from ._inputs import as_choice, as_count, as_flag, as_real
+from ._more_families import Cox, Huber, SquaredHinge, Tweedie
+from .core.penalty import Penalty
 
+FAMILIES: dict[str, Family] = {
+    "gaussian": Gaussian(),
+    "binomial": Binomial(),
+    "multinomial": Multinomial(),
+    "poisson": Poisson(),
+    "huber": Huber(),
+    "squared_hinge": SquaredHinge(),
+    "gamma": Tweedie(2),
+    "tweedie": Tweedie(),
+    "cox": Cox(),
+}
 UPDATES = ("auto", "residual", "covariance")
 
 
@@ -19,7 +32,8 @@ class Options(TypedDict, total=False):
     Parameters
     ----------
     family : str or Family, default "gaussian"
-        The loss: "gaussian", "binomial", "multinomial" or "poisson".
+        The loss: "gaussian", "binomial", "multinomial", "poisson", "huber", "squared_hinge",
+        "gamma", "tweedie" or "cox"; or, to set parameters, `Huber`, `Tweedie` or `Cox`.
     l1_ratio : float, default 1
         The share of the penalty that is L1: 1 is the lasso, and 0 is ridge.
     sample_weight : array of shape (n_samples,)
@@ -33,6 +47,8 @@ class Options(TypedDict, total=False):
         Bounds on the coefficients.
     feature_groups : array of shape (n_features,)
         A label for each column. Columns with one label are kept or dropped together.
+    penalty : subclass of riata.core.penalty.Penalty
+        A compiled penalty of your own, in place of the elastic net or the group norm.
     joint : bool, default False
         For "multinomial": keep or drop each feature for all classes at once.
     dropout : float, default 0
@@ -47,6 +63,11 @@ class Options(TypedDict, total=False):
         Stop when ``gap <= tol * objective``, or without a gap when ``kkt_residual <= tol``.
     max_iter : int, default 100000
         The most sweeps for each alpha.
+    solver : {"auto", "coordinate", "gradient"}, default "auto"
+        "auto" is coordinate descent, unless X is a LinearOperator or there is a `batch_size`.
+    batch_size : int, optional
+        Use stochastic gradient descent on so many rows at a time. `max_iter` then counts epochs,
+        and defaults to 100.
     selection : {"cyclic", "random"}, default "cyclic"
         The order of the coordinates in a sweep.
     random_state : int, Generator or RandomState, default 0
@@ -73,6 +94,7 @@ class Options(TypedDict, total=False):
     lower: ArrayLike | None
     upper: ArrayLike | None
     feature_groups: ArrayLike | None
+    penalty: Callable[..., Penalty] | None
     joint: bool
     dropout: float
     fit_intercept: bool
@@ -80,6 +102,8 @@ class Options(TypedDict, total=False):
     coef_init: ArrayLike | None
     tol: float
     max_iter: int
+    solver: Literal["auto", "coordinate", "gradient"]
+    batch_size: int | None
     selection: Literal["cyclic", "random"]
     random_state: int | np.random.Generator | np.random.RandomState | None
     update: Literal["auto", "residual", "covariance"]
@@ -102,6 +126,7 @@ class Settings:
     lower: Any = None
     upper: Any = None
     feature_groups: Any = None
+    penalty: Any = None
     joint: bool = False
     dropout: float = 0.0
     fit_intercept: bool = True
@@ -109,6 +134,8 @@ class Settings:
     coef_init: Any = None
     tol: float = 1e-6
     max_iter: int = 100_000
+    solver: str = "auto"
+    batch_size: int | None = None
     selection: str = "cyclic"
     random_state: int = 0
     update: str = "auto"
@@ -126,7 +153,15 @@ class Settings:
                 raise TypeError(f"unknown option {name!r}; see help(riata.Options)")
             if value is not None:
                 setattr(settings, name, _CHECKS[name](value, name) if name in _CHECKS else value)
+        if settings.batch_size and options.get("max_iter") is None:
+            settings.max_iter = 100
+        if isinstance(settings.family, Cox):
+            settings.fit_intercept = True  # it centres the columns, and is reported as 0
         return settings
+
+
+def as_family(value: Any, name: str = "family") -> Family:
+    return value if isinstance(value, Family) else FAMILIES[as_choice(value, name, FAMILIES)]
 
 
 def _as_seed(value: Any, name: str) -> int:
@@ -148,14 +183,17 @@ def _as_callable(value: Any, name: str) -> Any:
 
 
 _CHECKS: dict[str, Callable[[Any, str], Any]] = {
-    "family": lambda value, name: as_family(value),
+    "family": as_family,
     "l1_ratio": lambda value, name: as_real(value, name, 0, 1),
+    "penalty": _as_callable,
     "joint": as_flag,
     "dropout": _as_dropout,
     "fit_intercept": as_flag,
     "standardize": as_flag,
     "tol": as_real,
     "max_iter": lambda value, name: min(as_count(value, name), 2**62),
+    "solver": lambda value, name: as_choice(value, name, ("auto", "coordinate", "gradient")),
+    "batch_size": lambda value, name: as_count(value, name, 1),
     "selection": lambda value, name: as_choice(value, name, ("cyclic", "random")),
     "random_state": _as_seed,
     "update": lambda value, name: as_choice(value, name, UPDATES),

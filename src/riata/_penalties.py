@@ -26,15 +26,13 @@ def penalty_maker(settings: Settings, n_features: int, joint: bool) -> Callable[
         if factor.min() < 0:
             raise ValueError("penalty_factor has a negative entry")
     bounds = _bounds(settings, n_features)
-    if grouped or joint:
-        if bounds:
-            raise ValueError("lower and upper cannot go with feature_groups or a joint fit")
-        return partial(
-            GroupNorm, n_groups, settings.l1_ratio, factor, None, None, start, columns, joint
-        )
+    if bounds and (grouped or joint):
+        raise ValueError("lower and upper cannot go with feature_groups or a joint fit")
     if bounds and factor is not None and (np.isinf(factor) & (np.clip(0, *bounds) != 0)).any():
         raise ValueError("penalty_factor=inf leaves out a feature whose lower or upper excludes 0")
-    return partial(ElasticNet, n_groups, settings.l1_ratio, factor, *bounds)
+    kind = settings.penalty or (GroupNorm if grouped or joint else ElasticNet)
+    lower, upper = bounds or (None, None)
+    return partial(kind, n_groups, settings.l1_ratio, factor, lower, upper, start, columns, joint)
 
 
 def _bounds(settings: Settings, n_features: int) -> tuple[np.ndarray, ...]:
@@ -50,3 +48,15 @@ def _bounds(settings: Settings, n_features: int) -> tuple[np.ndarray, ...]:
     if ((lower > upper) | (lower == np.inf) | (upper == -np.inf)).any():
         raise ValueError("lower exceeds upper, or leaves no finite value for a coefficient")
     return () if np.isinf(lower).all() and np.isinf(upper).all() else (lower, upper)
+
+
+def column_groups(settings: Settings, n_features: int) -> np.ndarray:
+    """Each column's place in `penalty_factor`."""
+    groups = settings.feature_groups
+    return np.arange(n_features) if groups is None else as_labels(groups, "feature_groups")[1]
+
+
+def column_factors(settings: Settings, n_features: int) -> np.ndarray:
+    group = column_groups(settings, n_features)
+    factor = 1 if settings.penalty_factor is None else settings.penalty_factor
+    return as_vector(factor, "penalty_factor", group.max() + 1, "group", infinite=True)[group]

@@ -55,7 +55,7 @@ def plot_validation(cv: CrossValidation, ax: Any) -> Any:
         ax.axvline(
             alpha, color="black", linestyle=style, linewidth=1, label=f"{name} = {alpha:.3g}"
         )
-    ax.set_ylabel("1 - AUC" if cv.scoring == "auc" else cv.scoring)
+    ax.set_ylabel(cv.loss_name)
     ax.legend()
     return ax
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,15 +12,17 @@ from ._data import Data
 from ._design import Design
 from ._families import Gaussian
 from ._inputs import Floats, as_floats
-from ._moments import Moments, Statistics, covariance, gram_cost
+from ._moments import Moments, gram_cost, gram_matrix
 from ._options import UPDATES, Settings
 from ._penalties import penalty_maker
 from ._results import Schema
-from ._threads import cancel_flag
+from ._views import Statistics, centre_rows, monitor_for, view_of
 from .core import loss
 from .core.gram import GramLoss, GramMatrix
 from .core.matrix import View
 from .core.monitor import Monitor
+from .core.path import Path
+from .core.penalty import Penalty
 from .core.solve import Solver
 
 
@@ -39,21 +41,30 @@ class Problem:
 
     schema: Schema
     settings: Settings
-    view: View
-    make_loss: Callable[[], loss.Loss]
+    view: Any
+    make_loss: Any
     y_shift: Floats | float = 0.0
     x_shift: Floats | None = None
     ridge: Floats | None = None
     excess: float | None = None
+    design: Design | None = None  # if it counts rounds
 
     def solver(self) -> Solver:
+        return Solver(self.view, self.make_loss(), self.penalty_maker()(), *self.solver_arguments())
+
+    def new_path(self, solver: Any) -> Any:
+        return Path(solver)
+
+    def penalty_maker(self) -> Callable[[], Penalty]:
         settings, schema = self.settings, self.schema
         joint = (schema.n_outputs or 1) > 1 and (settings.joint or not schema.family.classifies)
-        return Solver(
-            self.view,
-            self.make_loss(),
-            penalty_maker(settings, schema.n_features, joint)(),
-            Monitor(cancel_flag()),
+        return penalty_maker(settings, schema.n_features, joint)
+
+    def solver_arguments(self) -> tuple[Any, ...]:
+        """Those that follow the view, the loss and the penalty."""
+        settings = self.settings
+        return (
+            monitor_for(settings),
             settings.tol,
             settings.max_iter,
             UPDATES.index(settings.update),
@@ -61,10 +72,10 @@ class Problem:
             settings.memory_budget,
             self.ridge,
             self.excess is None,
-            settings.callback and partial(self._report, time.perf_counter()),
+            settings.callback and partial(self.report, time.perf_counter()),
         )
 
-    def _report(self, start: float, alpha: float, objective: float, gap: float) -> bool:
+    def report(self, start: float, alpha: float, objective: float, gap: float) -> bool:
         objective -= self.excess or 0
         step = Iteration(time.perf_counter() - start, alpha, objective, gap)
         return bool(self.settings.callback(step))
@@ -76,22 +87,6 @@ class Problem:
         return np.array(coef, order="C")
 
 
-def view_of(
-    data: Data, settings: Settings, probe: Floats | None
-) -> tuple[View, Design, Floats | None]:
-    """The view of X, the design beneath it, and what that design has subtracted from X."""
-    design, shift, monitor = data.design, None, Monitor(cancel_flag())
-    arguments = data.weight, data.uniform, probe, settings.fit_intercept, settings.standardize
-    view = View(design.matrix, *arguments, monitor)
-    if design.is_sparse and view.largest_offset > 10:
-        # Centring that is applied after the products would cancel in these columns.
-        statistics = Statistics.of(view)
-        columns = statistics.mean**2 > 100 * statistics.variance
-        design, shift = design.shifted(columns, int(data.weight.argmax()))
-        view = View(design.matrix, *arguments, monitor)
-    return view, design, shift
-
-
 def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0) -> Problem:
     """Pose a fit of `n_alphas` down to `lowest`, which say whether a full Gram matrix would pay."""
     family, weight = settings.family, data.weight
@@ -99,68 +94,56 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     if settings.fit_intercept:
         family.require_finite_intercept(data.y, weight)
     y = data.y if data.offset is None or not least_squares else data.y - data.offset
-    y_shift: Any = 0.0
-    centred = y
-    if settings.fit_intercept:
-        origin = y[:, 0 if data.uniform else weight.argmax(), None]  # a constant y gives 0 exactly
-        centred = y - origin
-        y_shift = centred @ weight
-        centred -= y_shift[:, None]
-        y_shift += origin[:, 0]
+    centred, y_shift = centre_rows(y, weight) if settings.fit_intercept else (y, 0.0)
     view, design, x_shift = view_of(data, settings, centred[0] * weight if len(y) == 1 else None)
     problem = Problem(data.schema, settings, view, partial(family.loss, y, weight, data.offset))
     problem.x_shift = x_shift
+    if family.shifts_with_y:
+        problem.make_loss, problem.y_shift = (
+            partial(family.loss, centred, weight, data.offset),
+            y_shift,
+        )
     if not least_squares:
         return problem
     if not np.isfinite(np.vdot(centred, centred)):
         raise ValueError("y has a value too large to square")
     problem.make_loss = partial(loss.Gaussian, centred, weight, data.uniform)
-    problem.y_shift = y_shift
-    if settings.dropout:
-        statistics = Statistics.of(view)
-        mean = statistics.mean if x_shift is None else statistics.mean + x_shift
-        problem.ridge = _dropout_ridge(settings, statistics.variance + mean * mean)
+    problem.ridge = dropout_ridge(settings, view, x_shift)
     if not full_gram_pays(design, view, settings, n_alphas, lowest, len(y)):
         return problem
 
-    mean, variance, *_, product = Statistics.of(view)
-    xx = covariance(design, None if data.uniform else weight, mean, variance, settings.n_threads)
-    if not settings.fit_intercept:
-        xx = xx + np.outer(mean, mean)
-    xy = product[None] if len(y) == 1 else view.correlate(centred * weight)
-    x_mean = (mean if x_shift is None else mean + x_shift) * settings.fit_intercept
-    yy = float(np.vdot(centred * weight, centred))
-    xy = np.frombuffer(xy).reshape(len(y), -1)
-    return _pose_gram(data.schema, settings, xx, xy, yy, y_shift, x_mean, problem.ridge)
+    *_, centre, _, _, product = Statistics.of(view)
+    xy = product if len(y) == 1 else np.frombuffer(view.correlate(centred * weight))
+    xx, yy = gram_matrix(design, view, data, settings), float(np.vdot(centred * weight, centred))
+    rowless = pose_gram(data.schema, settings, xx, xy.reshape(len(y), -1), yy)
+    x_shift = centre if x_shift is None else centre + x_shift
+    return replace(rowless, y_shift=y_shift, x_shift=x_shift, ridge=problem.ridge)
 
 
 def pose_moments(schema: Schema, settings: Settings, moments: Moments) -> Problem:
-    ridge = None
-    if settings.dropout:
-        ridge = _dropout_ridge(settings, moments.xx.diagonal() + moments.x_mean**2)
     m = moments if settings.fit_intercept else moments.about_zero()
-    return _pose_gram(schema, settings, m.xx, m.xy, m.yy, m.y_mean, m.x_mean, ridge)
+    problem = pose_gram(schema, settings, m.xx, m.xy, m.yy)
+    problem.y_shift, problem.x_shift = m.y_mean, m.x_mean
+    problem.ridge = dropout_ridge(settings, problem.view, m.x_mean)
+    return problem
 
 
-def _pose_gram(
-    schema: Schema,
-    settings: Settings,
-    xx: Floats,
-    xy: Floats,
-    yy: float,
-    y_shift: Any,
-    x_shift: Floats,
-    ridge: Floats | None,
-) -> Problem:
+def pose_gram(schema: Schema, settings: Settings, xx: Floats, xy: Floats, yy: float) -> Problem:
     matrix = GramMatrix(xx)
     probe = xy[0] if len(xy) == 1 else None
     view = View(matrix, None, True, probe, False, settings.standardize, Monitor())
-    make_loss = partial(GramLoss, matrix, xy, yy)
-    return Problem(schema, settings, view, make_loss, y_shift, x_shift, ridge)
+    problem = Problem(schema, settings, view, partial(GramLoss, matrix, xy, yy))
+    problem.ridge = dropout_ridge(settings, view, None)
+    return problem
 
 
-def _dropout_ridge(settings: Settings, mean_square: Floats) -> Floats:
-    return settings.dropout / (1 - settings.dropout) * mean_square
+def dropout_ridge(settings: Settings, view: View, shift: Floats | None) -> Floats | None:
+    """Dropout at rate q adds q / (1 - q) times each column's mean square, before any `shift`."""
+    if not settings.dropout:
+        return None
+    mean, variance, *_ = Statistics.of(view)
+    mean = mean if shift is None else mean + shift
+    return settings.dropout / (1 - settings.dropout) * (variance + mean * mean)
 
 
 def full_gram_pays(

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from ._inputs import as_labels
+from ._penalties import column_groups
 from ._results import Fit, Path
 from ._tracing import Tracer
 
@@ -14,10 +14,8 @@ def relax(tracer: Tracer, path: Path, blends: tuple[float, ...]) -> list[Path]:
     """For each blend: blend * path + (1 - blend) * refit. A blend minimises no objective."""
     if blends == (1.0,):
         return [path]
-    problem, groups = tracer.problem, tracer.problem.settings.feature_groups
-    group = np.arange(path.schema.n_features)
-    if groups is not None:
-        group = as_labels(groups, "feature_groups")[1]
+    problem = tracer.problem
+    group = column_groups(problem.settings, path.schema.n_features)
     refits: dict[bytes, Fit] = {}
     rows, intercepts = [], []
     for fit in path:

@@ -64,11 +64,11 @@ class Schema:
         as_choice(kind, "kind", ("response", "link", "class"))
         if kind == "class" and self.classes is None:
             raise ValueError(f"kind='class' needs a family with classes, not {self.family!r}")
-        X = self.check(X).values
+        used = None
         if sp.issparse(coef):
             used, coef = used_columns(coef, self.n_features)
-            X, coef = X[:, used] if len(used) < self.n_features else X, coef.toarray()
-        eta = linear_predictor(X, coef, intercept)
+            coef = coef.toarray()
+        eta = linear_predictor(self.check(X).take(None, used), coef, intercept)
         if offset is not None:
             eta += as_offset(offset, eta.shape[2], len(eta))[:, None]
         if kind == "class":
@@ -133,6 +133,8 @@ class Fit(Model):
         The number of sweeps.
     deviance_ratio : float
         The share of the null model's deviance that is explained.
+    n_rounds : int
+        For a Dask array, the rounds of communication with the workers.
     """
 
     alpha: float
@@ -145,6 +147,7 @@ class Fit(Model):
     n_iter: int
     deviance_ratio: float
     schema: Schema
+    n_rounds: int = 0
 
     @property
     def n_nonzero(self) -> int:
@@ -202,6 +205,8 @@ class Path(Model):
         Each row holds the coefficients output by output.
     intercept, objective, gap, kkt_residual, converged, n_iter, deviance_ratio : ndarray
         As in `Fit`, for each alpha.
+    n_rounds : int
+        As in `Fit`, for the whole path.
     validation_loss : ndarray of shape (n_alphas,) or None
         The loss on the `validation` data, if there was any.
     """
@@ -216,6 +221,7 @@ class Path(Model):
     n_iter: NDArray[np.intp]
     deviance_ratio: Floats
     schema: Schema
+    n_rounds: int = 0
     validation_loss: Floats | None = None
 
     @property

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,12 +25,16 @@ class Rows:
     labels: Any
     uniform: bool
 
+    @cached_property
+    def loss(self) -> Any:
+        return self.family.loss(self.y, self.weight, None)
+
     def average(self, values: np.ndarray) -> float:
         return float(np.mean(values @ self.weight))
 
 
 def _deviance(rows: Rows, eta: Floats) -> float:
-    return 2 * rows.family.loss(rows.y, rows.weight, None).value(eta)
+    return 2 * rows.loss.value(eta)
 
 
 def _mse(rows: Rows, eta: Floats) -> float:
@@ -66,6 +71,9 @@ SCORERS: dict[str, Callable[[Rows, Floats], float]] = {
     "mae": lambda rows, eta: rows.average(abs(rows.y - rows.family.mean(eta))),
     "error": _error,
     "auc": _one_less_auc,
+    "concordance": lambda rows, eta: rows.loss.discordance(
+        np.unique(eta[0], return_inverse=True)[1]
+    ),
 }
 
 
@@ -82,6 +90,10 @@ class Scorer:
         self.function = SCORERS[scoring]
         if scoring in ("error", "auc") and not data.schema.family.classifies:
             raise ValueError(f"scoring={scoring!r} needs a family with classes")
+        if scoring != "deviance" and (scoring == "concordance") != (
+            data.schema.family.name == "cox"
+        ):
+            raise ValueError("scoring='concordance' is for cox, whose only other one is 'deviance'")
 
     def _call(self, rows: Rows, eta: Floats) -> float:
         mean = rows.family.mean(eta)

@@ -46,6 +46,10 @@ class CrossValidation(Frozen):
     alternatives: tuple["CrossValidation", ...] = ()
 
     @property
+    def loss_name(self) -> str:
+        return f"1 - {self.scoring}" if self.scoring in ("auc", "concordance") else self.scoring
+
+    @property
     def alphas(self) -> Floats:
         return self.path.alphas
 
@@ -101,7 +105,7 @@ class CrossValidation(Frozen):
         return plot_validation(self, ax)
 
     def __repr__(self) -> str:
-        title = "1 - auc" if self.scoring == "auc" else self.scoring
+        title = self.loss_name
         lines = [
             f"CrossValidation({self.path.family!r}, l1_ratio={self.l1_ratio:g}"
             + (f", blend={self.blend:g}" if self.blend < 1 else "")

@@ -14,16 +14,16 @@ _worker = threading.local()
 
 
 def thread_count(n_threads: int | None) -> int:
-    if cancel_flag() is not None:
+    if hasattr(_worker, "cancelled"):
         return 1  # already in a pool
     if n_threads is not None:
         return n_threads
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def cancel_flag() -> threading.Event | None:
-    """In a pool's thread, the event that tells it to give up."""
-    return getattr(_worker, "cancelled", None)
+def is_cancelled() -> bool:
+    """Whether this is a pool's thread, and it should give up."""
+    return hasattr(_worker, "cancelled") and _worker.cancelled.is_set()
 
 
 def map_threads(

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ._families import Multinomial
 from ._inputs import Floats, as_count, as_floats, as_real
 from ._problem import Problem
 from ._results import Fit, Path
-from .core import path as compiled
+from ._threads import serial_blas
 from .core.newton import Status
 
 DEFAULT_ALPHAS = 100
@@ -68,7 +67,7 @@ class Tracer:
         )
         if problem.settings.coef_init is not None:
             self.solver.warm_start(problem.coefficients(problem.settings.coef_init, "coef_init"))
-        self.compiled = compiled.Path(self.solver)
+        self.compiled = problem.new_path(self.solver)
         self.ended = False
 
     @property
@@ -94,8 +93,8 @@ class Tracer:
         return np.frombuffer(values), columns, starts, intercept + self.problem.y_shift, summary
 
     def _finish_intercept(self, intercept: Floats) -> Floats:
-        if isinstance(self.problem.schema.family, Multinomial):
-            intercept -= intercept.mean(axis=-1, keepdims=True)  # only differences matter
+        if self.problem.schema.family.ignores_shifts:
+            intercept -= intercept.mean(axis=-1, keepdims=True)
         return intercept if self.problem.schema.n_outputs else intercept[..., 0]
 
     def _explained(self, loss: Any) -> Any:
@@ -129,6 +128,7 @@ class Tracer:
             n_iter.astype(np.intp),
             self._explained(loss),
             schema,
+            problem.design.n_rounds if problem.design else 0,
         )
         return path, status
 
@@ -153,8 +153,27 @@ class Tracer:
             int(n_iter),
             self._explained(loss),
             schema,
+            problem.design.n_rounds if problem.design else 0,
         )
         return fit, [status]
+
+
+def trace_one(problem: Problem, alpha: float) -> Fit:
+    with serial_blas(problem.schema.n_features**2):
+        tracer = Tracer(problem, np.array([alpha]))
+        tracer.run()
+        fit, statuses = tracer.fit()
+    warn_if_short(statuses, problem.settings.warn, stacklevel=4)
+    return fit
+
+
+def trace_path(problem: Problem, grid: Grid, max_nonzero: int | None) -> Path:
+    with serial_blas(problem.schema.n_features**2):
+        tracer = Tracer(problem, grid, max_nonzero)
+        tracer.run()
+        path, statuses = tracer.path()
+    warn_if_short(statuses, problem.settings.warn, stacklevel=4)
+    return path
 
 
 def next_stop(best: int, patience: int | None, count: int) -> int:

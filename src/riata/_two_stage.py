@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ._inputs import as_floats, as_labels, as_real
-from ._moments import Statistics
+from ._inputs import as_floats, as_real
+from ._penalties import column_groups
 from ._problem import Problem
 from ._selection import CrossValidation
 from ._threads import serial_blas
 from ._tracing import Grid, Tracer
 from ._validation import Search
+from ._views import Statistics
 
 
 def relaxed_lasso(
@@ -49,7 +50,7 @@ def adaptive_lasso(X: Any, y: Any, power: float = 1.0, **arguments: Any) -> Cros
     power, search = as_real(power, "power"), _search(X, y, arguments)
     shaped = search.grid, search.max_nonzero
     search.grid, search.max_nonzero = Grid(None, None, search.data.design.shape), None
-    with serial_blas(search.data.design.entries.size):
+    with serial_blas(search.data.design.size):
         pilot_alpha = search.run(replace(search.settings, l1_ratio=0.0))[0].alpha_min
     search.grid, search.max_nonzero = shaped
 
@@ -58,10 +59,10 @@ def adaptive_lasso(X: Any, y: Any, power: float = 1.0, **arguments: Any) -> Cros
         ridge = replace(problem, settings=replace(settings, l1_ratio=0.0))
         pilot = Tracer(ridge, np.array([pilot_alpha]))
         pilot.advance(1)
-        scaled = np.atleast_2d(pilot.fit()[0].coef) / Statistics.of(problem.view).gain
-        squares = (scaled**2).sum(axis=0)
-        if settings.feature_groups is not None:
-            squares = np.bincount(as_labels(settings.feature_groups, "feature_groups")[1], squares)
+        scaled = np.atleast_2d(pilot.fit()[0].coef)
+        if settings.standardize:
+            scaled = scaled / Statistics.of(problem.view).gain
+        squares = np.bincount(column_groups(settings, scaled.shape[1]), (scaled**2).sum(axis=0))
         with np.errstate(divide="ignore"):
             factor = squares ** (-power / 2)
         if settings.penalty_factor is not None:

@@ -13,13 +13,15 @@ from ._folds import make_splits, partition_of
 from ._inputs import Floats, as_count, as_floats
 from ._moments import Moments, part_moments
 from ._options import Options, Settings
-from ._problem import Problem, full_gram_pays, pose, pose_moments, view_of
+from ._posing import pose_any
+from ._problem import Problem, full_gram_pays, pose_moments
 from ._relaxing import relax
 from ._results import Path, join_paths
 from ._scoring import Scorer
 from ._selection import CrossValidation, mean_over_folds
 from ._threads import map_threads, serial_blas
 from ._tracing import Grid, Tracer, next_stop, progress_bar, warn_if_short
+from ._views import view_of
 
 MOST_EXTRA_DECADES = 2
 
@@ -47,8 +49,9 @@ def cross_validate(
         A number of folds shuffles the rows by `random_state`, and keeps classes in proportion.
     groups : array of shape (n_samples,), optional
         Rows with one label stay in one fold.
-    scoring : {"deviance", "mse", "rmse", "mae", "error", "auc"} or callable
-        "auc" is kept as 1 - AUC. A callable takes ``(y, prediction)``, and ``sample_weight`` if
+    scoring : {"deviance", "mse", "rmse", "mae", "error", "auc", "concordance"} or callable
+        The last two are kept as 1 minus their value.
+        A callable takes ``(y, prediction)``, and ``sample_weight`` if
         the weights differ, and returns a loss.
     alphas, alpha_min_ratio, max_nonzero
         As in `path`. If neither of the first two is given and the last alpha wins, the grid is
@@ -96,7 +99,7 @@ class Search:
         self.splits = make_splits(cv, groups, data, y, settings.random_state)
         self.weights = np.array([data.weight[test].sum() for _, test in self.splits])
         self.statuses: list[float] = []
-        with serial_blas(data.design.entries.size):
+        with serial_blas(data.design.size):
             self.moments = self._fold_moments()
 
     def _fold_moments(self) -> list[tuple[Moments, Moments]] | None:
@@ -104,6 +107,13 @@ class Search:
         data, settings, n_folds = self.data, self.settings, len(self.splits)
         n_rows, n_features = data.design.shape
         if type(settings.family) is not Gaussian or n_features > n_rows:
+            return None
+        if (
+            data.design.is_operator
+            or data.design.is_remote
+            or settings.solver == "gradient"
+            or settings.batch_size
+        ):
             return None
         labels = partition_of(self.splits, n_rows)
         if labels is None or 32 * (n_folds + 1) * n_features**2 > settings.memory_budget:
@@ -122,20 +132,22 @@ class Search:
         if self.moments is not None:
             return pose_moments(data.schema, settings, self.moments[fold][0])
         if fold < 0:
-            return pose(data, settings, self.grid.count, self.grid.lowest)
+            return pose_any(data, settings, self.grid.count, self.grid.lowest)
         data = data.reweighted(np.bincount(self.splits[fold][0], minlength=len(data.weight)))
         try:
-            return pose(data, settings, self.grid.count, self.grid.lowest)
+            return pose_any(data, settings, self.grid.count, self.grid.lowest)
         except NoFiniteIntercept:
-            return pose(replace(data, y=settings.family.soften(data.y)), settings)
+            return pose_any(replace(data, y=settings.family.soften(data.y)), settings)
 
     def best(
         self, blends: tuple[float, ...] = (1.0,), adapt: Callable[[Problem], Problem] | None = None
     ) -> CrossValidation:
         """Run every l1_ratio with every blend, and warn once for all of their fits."""
-        with serial_blas(self.data.design.entries.size):
+        with serial_blas(self.data.design.size):
             results = [r for s in self.candidates for r in self.run(s, blends, adapt)]
         warn_if_short(self.statuses, self.settings.warn, stacklevel=4)
+        if n_rounds := self.data.design.n_rounds:
+            results = [replace(r, path=replace(r.path, n_rounds=n_rounds)) for r in results]
         winner = min(results, key=lambda result: result.mean_loss[result.index_min])
         return replace(winner, alternatives=tuple(results)) if len(results) > 1 else winner
 
@@ -145,7 +157,10 @@ class Search:
         blends: tuple[float, ...] = (1.0,),
         adapt: Callable[[Problem], Problem] | None = None,
     ) -> list[CrossValidation]:
-        whole, *folds = (Run(self, settings, k, blends, adapt) for k in range(-1, len(self.splits)))
+        whole, *folds = (
+            Run(self, replace(settings, n_threads=1), k, blends, adapt)
+            for k in range(-1, len(self.splits))
+        )
         whole.tracer = Tracer(whole.pose(), self.grid, self.max_nonzero)
         alphas, done, best, decades = whole.tracer.alphas, 0, 0, 0
         with progress_bar(len(alphas) * (len(folds) + 1), settings.progress) as bar:
@@ -154,7 +169,7 @@ class Search:
                     whole.advance(alphas, stop, bar)
                     stop = whole.done
                 advance = partial(Run.advance, alphas=alphas, stop=stop, bar=bar)
-                n_threads = settings.n_threads if self.data.design.entries.size > 2000 else 1
+                n_threads = settings.n_threads if self.data.design.size > 2000 else 1
                 map_threads(advance, [whole, *folds], n_threads)
                 if (stop := min(run.done for run in [whole, *folds])) == 0:
                     raise ValueError("max_nonzero is exceeded at the first alpha")

@@ -48,11 +48,11 @@ cdef class Certificate(Arena):
 
     cdef int read(self, Quadratic model) except -1 nogil:
         cdef Py_ssize_t v
-        cdef double cost = 0
+        model.read(0, self.correlation)
         for v in range(self.size):
-            self.correlation[v] = model.correlation(model.state, v) if self.hessian.metric[v] else 0
-            cost += model.update_cost(v) / 2
-        return self.working_set.monitor.spend(cost if model.state_size != self.size else self.size)
+            if self.hessian.metric[v] == 0:
+                self.correlation[v] = 0
+        return 0
 
     cdef void assess(self) noexcept nogil:
         """Set `scale` and `violation`, for the present coefficients."""
@@ -91,6 +91,6 @@ cdef class Certificate(Arena):
 
     cdef double relative(self, double gap, double objective) noexcept nogil:
         """What to compare with tol: gap / objective, or 0 at rounding level."""
-        if gap <= 16 * DBL_EPSILON * objective + self.noise * self.noise:
+        if gap <= 16 * DBL_EPSILON * fabs(objective) + self.noise * self.noise:
             return 0
         return gap / objective if objective > 0 else INFINITY

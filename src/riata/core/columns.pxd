@@ -7,6 +7,7 @@ cdef class Columns(Arena):
     cdef bint centred, rowless
     cdef Monitor monitor
 
+    cdef int prepare(self, bint refreshed) except -1 nogil
     cdef int append_ones(self) except -1 nogil
     cdef double dot(self, Py_ssize_t slot, const double* vector,
                     const double* weight) noexcept nogil

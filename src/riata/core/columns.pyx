@@ -29,6 +29,10 @@ cdef class Columns(Arena):
         self.n_rows = n_rows
         self.monitor = monitor
 
+    cdef int prepare(self, bint refreshed) except -1 nogil:
+        """Called before `square` and `cross` meet new columns, or a `refreshed` curvature."""
+        return 0
+
     cdef int append_ones(self) except -1 nogil:
         """Append the intercept's column."""
         raise NotImplementedError
@@ -62,6 +66,32 @@ cdef inline bint consecutive(const Py_ssize_t* slots, Py_ssize_t count) noexcept
         if slots[i] != slots[0] + i:
             return False
     return True
+
+
+cdef enum:
+    PANEL = 192  # the fewest columns that BLAS multiplies at nearly full speed
+
+
+cdef struct Product:
+    Py_ssize_t rows
+    double* left
+    Py_ssize_t left_stride
+    double* right
+    Py_ssize_t n_right
+    double* out
+
+
+cdef void multiply_panel(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """out[first:stop] += left[:, first:stop].T @ right; a triangle of it, if left is right."""
+    cdef Product* p = <Product*>job
+    cdef double* left = p.left + first * p.left_stride
+    cdef double* out = p.out + first * p.n_right
+    cdef Py_ssize_t done = stop if p.left == p.right else 0
+    if done:
+        blas.add_gram(True, stop - first, p.rows, 1, left, p.rows, out + first, p.n_right)
+    if done < p.n_right:
+        blas.add_cross(p.rows, p.n_right - done, p.right + done * p.rows, p.rows, stop - first, left,
+                       p.left_stride, out + done, p.n_right)
 
 
 cdef class DenseColumns(Columns):
@@ -110,23 +140,24 @@ cdef class DenseColumns(Columns):
         self.reserve(&self.packed, chunk * (1 + n_b + (0 if a == b or in_place else n_a)))
         cdef double* root = self.packed
         cdef double* right = root + chunk
-        cdef double* left = right + chunk * n_b
+        cdef Product product
         while first < self.n_rows:
             rows = min(chunk, self.n_rows - first)
+            product = Product(rows, right, rows, right, n_b, out)
             if a == b:
                 for i in range(rows if weight else 0):
                     root[i] = sqrt(weight[first + i])
                 self.pack(b, n_b, first, rows, root if weight else NULL, right)
-                blas.add_gram(True, n_b, rows, 1, right, rows, out, n_b)
             else:
                 self.pack(b, n_b, first, rows, weight + first if weight else NULL, right)
                 if in_place:
-                    blas.add_cross(rows, n_b, right, rows, n_a,
-                                   self.values + a[0] * self.stride + first, self.stride, out, n_b)
+                    product.left = self.values + a[0] * self.stride + first
+                    product.left_stride = self.stride
                 else:
-                    self.pack(a, n_a, first, rows, NULL, left)
-                    blas.add_cross(rows, n_b, right, rows, n_a, left, rows, out, n_b)
-            self.monitor.spend(self.cross_cost(n_a, n_b) * rows / self.n_rows / (1 + (a == b)))
+                    product.left = right + chunk * n_b
+                    self.pack(a, n_a, first, rows, NULL, product.left)
+            self.monitor.share(multiply_panel, &product, n_a, PANEL,
+                               self.cross_cost(n_a, n_b) * rows / self.n_rows / (1 + (a == b)))
             first += rows
         return 0
 

@@ -2,12 +2,12 @@
 
 from libc.math cimport sqrt
 from libc.stdint cimport int16_t
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport calloc, free, malloc
 
 from . cimport kernels
 from .columns cimport Columns, DenseColumns
 from .kernels cimport real
-from .matrix cimport Matrix, Selection
+from .matrix cimport CORRELATE, GATHER, MOMENTS, Matrix, Pass, Selection, new_pass
 from .memory cimport clear
 from .monitor cimport Monitor
 
@@ -15,12 +15,13 @@ from .monitor cimport Monitor
 cdef enum:
     BAND = 1024  # columns of a row-major X whose sums stay in the nearest cache
     TILE = 8  # rows of a row-major X that fill one cache line of a gathered column
-    PANEL = 64  # columns quantised at a time
+    PANEL = 64  # columns of a row-major X that are worth reading together
 
 
 cdef class DenseMatrix(Matrix):
     cdef const void* values
     cdef bint single
+    cdef Py_ssize_t grain
 
     def __init__(self, X):
         self.n_rows, self.n_columns = X.shape
@@ -28,6 +29,7 @@ cdef class DenseMatrix(Matrix):
         self.values = self.address(X, X.nbytes)
         self.single = X.itemsize == 4
         self.by_column = X.flags.f_contiguous
+        self.grain = 1 if self.by_column else 8 * PANEL
         self.pass_cost = 0.06 * X.nbytes
         if self.n_rows >= 32:
             self.shadow_bytes = 2 * size
@@ -35,26 +37,35 @@ cdef class DenseMatrix(Matrix):
 
     cdef int moments(self, const double* weight, const double* vector, double* mean,
                      double* variance, double* product, Monitor monitor) except -1 nogil:
-        if self.single:
-            return moments(self, <const float*>self.values, weight, vector, mean, variance,
-                           product, monitor)
-        return moments(self, <const double*>self.values, weight, vector, mean, variance, product,
-                       monitor)
+        # Sums are taken about the heaviest row: they do not cancel, and a constant column gives 0.
+        cdef Py_ssize_t i, j, heaviest = 0
+        cdef double vector_total = kernels.total(self.n_rows, vector)
+        for i in range(self.n_rows):
+            if weight[i] > weight[heaviest]:
+                heaviest = i
+        cdef Pass job = new_pass(MOMENTS, <void*>self, NULL, vector, heaviest, product, 0)
+        job.weight, job.mean, job.variance = weight, mean, variance
+        monitor.share(do_pass, &job, self.n_columns, self.grain, self.pass_cost)
+        for j in range(self.n_columns):
+            variance[j] -= mean[j] * mean[j]
+            product[j] -= mean[j] * vector_total
+            mean[j] += self.entry(heaviest, j)
+        return 0
 
     cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
                        double* out, Monitor monitor) except -1 nogil:
-        if self.single:
-            return correlate(self, <const float*>self.values, selection, vectors, n_vectors, out,
-                             monitor)
-        return correlate(self, <const double*>self.values, selection, vectors, n_vectors, out,
-                         monitor)
+        cdef Py_ssize_t count = selection.count if self.by_column else self.n_columns
+        cdef Pass job = new_pass(CORRELATE, <void*>self, selection, vectors, n_vectors, out,
+                                 self.n_columns)
+        return monitor.share(do_pass, &job, count, self.grain,
+                             self.pass_cost * n_vectors * count / self.n_columns)
 
     cdef int gather(self, Selection* selection, Columns target) except -1 nogil:
         cdef double* out = (<DenseColumns>target).extend(selection.count)
-        cdef Py_ssize_t stride = (<DenseColumns>target).stride
-        if self.single:
-            return gather(self, <const float*>self.values, selection, out, stride, target.monitor)
-        return gather(self, <const double*>self.values, selection, out, stride, target.monitor)
+        cdef Pass job = new_pass(GATHER, <void*>self, selection, NULL, 0, out,
+                                 (<DenseColumns>target).stride)
+        return target.monitor.share(do_pass, &job, selection.count, min(self.grain, PANEL),
+                                    (1.0 if self.by_column else 3.0) * self.n_rows * selection.count)
 
     cdef Columns new_columns(self, Monitor monitor):
         return DenseColumns(self.n_rows, monitor)
@@ -62,124 +73,129 @@ cdef class DenseMatrix(Matrix):
     cdef Matrix build_shadow(self, Monitor monitor):
         return QuantisedMatrix(self, monitor)
 
-    cdef double first_entry(self, Py_ssize_t j) noexcept nogil:
-        j *= self.n_rows if self.by_column else 1
-        return (<const float*>self.values)[j] if self.single else (<const double*>self.values)[j]
+    cdef double entry(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+        i = j * self.n_rows + i if self.by_column else i * self.n_columns + j
+        return (<const float*>self.values)[i] if self.single else (<const double*>self.values)[i]
 
 
-cdef int moments(DenseMatrix X, const real* values, const double* weight, const double* vector,
-                 double* mean, double* variance, double* product, Monitor monitor) except -1 nogil:
-    # Sums are taken about the heaviest row: they do not cancel, and a constant column gives 0.
-    cdef Py_ssize_t n = X.n_rows, p = X.n_columns, i, j, first = 0, heaviest = 0
-    cdef double vector_total = kernels.total(n, vector)
+cdef void do_pass(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    cdef void* X = (<Pass*>job).matrix
+    if (<DenseMatrix>X).single:
+        do_typed_pass(<DenseMatrix>X, <const float*>(<DenseMatrix>X).values, <Pass*>job, first, stop)
+    else:
+        do_typed_pass(<DenseMatrix>X, <const double*>(<DenseMatrix>X).values, <Pass*>job, first, stop)
+
+
+cdef void do_typed_pass(DenseMatrix X, const real* values, Pass* job, Py_ssize_t first,
+                        Py_ssize_t stop) noexcept nogil:
+    if X.by_column:
+        pass_by_columns(values, X.n_rows, job, first, stop)
+    elif job.operation == GATHER:
+        gather_by_rows(values, X.n_rows, X.n_columns, job, first, stop)
+    else:
+        while first < stop:
+            pass_by_rows(values, X.n_rows, X.n_columns, job, first, min(stop - first, BAND))
+            first += BAND
+
+
+cdef void pass_by_columns(const real* values, Py_ssize_t n, Pass* job, Py_ssize_t first,
+                          Py_ssize_t stop) noexcept nogil:
+    cdef Py_ssize_t i, j, k
     cdef double sums[3]
-    for i in range(n):
-        if weight[i] > weight[heaviest]:
-            heaviest = i
-    cdef const real* origin = values + heaviest * (1 if X.by_column else p)
-    if X.by_column:
-        for j in range(p):
-            kernels.column_sums(n, values + j * n, origin[j * n], weight, vector, sums)
-            mean[j], variance[j], product[j] = sums[0], sums[1], sums[2]
-            monitor.spend(0.5 * n)
-    else:
-        while first < p:
-            j = min(<Py_ssize_t>BAND, p - first)
-            for i in range(n):
-                kernels.row_sums(j, values + i * p + first, origin + first, weight[i], vector[i],
-                                 mean + first, variance + first, product + first)
-                monitor.spend(0.5 * j)
-            first += j
-    for j in range(p):
-        variance[j] -= mean[j] * mean[j]
-        product[j] -= mean[j] * vector_total
-        mean[j] += origin[j * n if X.by_column else j]
-    return 0
+    cdef const real* x
+    for i in range(first, stop):
+        j = job.selection.columns[i] if job.selection else i
+        x = values + j * n
+        if job.operation == MOMENTS:
+            kernels.column_sums(n, x, x[job.count], job.weight, job.vectors, sums)
+            job.mean[j], job.variance[j], job.out[j] = sums[0], sums[1], sums[2]
+        elif job.operation == GATHER:
+            kernels.rescale(n, x, job.selection.centre[j], job.selection.gain[j],
+                            job.out + i * job.stride)
+        else:
+            for k in range(job.count):
+                job.out[k * job.stride + j] = kernels.centred_dot(n, x, job.selection.centre[j],
+                                                                  job.vectors + k * n)
 
 
-cdef int correlate(DenseMatrix X, const real* values, Selection* selection, const double* vectors,
-                   Py_ssize_t n_vectors, double* out, Monitor monitor) except -1 nogil:
-    cdef Py_ssize_t n = X.n_rows, p = X.n_columns, i, j, k
-    if X.by_column:
-        for i in range(selection.count):
-            j = selection.columns[i]
-            for k in range(n_vectors):
-                out[k * p + j] = kernels.centred_dot(n, values + j * n, selection.centre[j],
-                                                     vectors + k * n)
-            monitor.spend(X.pass_cost * n_vectors / p)
-    else:
-        clear(n_vectors * p, out)
+cdef void pass_by_rows(const real* values, Py_ssize_t n, Py_ssize_t p, Pass* job, Py_ssize_t first,
+                       Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t i, k
+    values += first
+    if job.operation == MOMENTS:
         for i in range(n):
-            for k in range(n_vectors):
-                kernels.centred_axpy(p, vectors[k * n + i], values + i * p, selection.centre,
-                                     out + k * p)
-            monitor.spend(X.pass_cost * n_vectors / n)
-    return 0
+            kernels.row_sums(width, values + i * p, values + job.count * p, job.weight[i],
+                             job.vectors[i], job.mean + first, job.variance + first, job.out + first)
+        return
+    for k in range(job.count):
+        clear(width, job.out + k * p + first)
+    for i in range(n):
+        for k in range(job.count):
+            kernels.centred_axpy(width, job.vectors[k * n + i], values + i * p,
+                                 job.selection.centre + first, job.out + k * p + first)
 
 
-cdef int gather(DenseMatrix X, const real* values, Selection* selection, double* out,
-                Py_ssize_t stride, Monitor monitor) except -1 nogil:
-    cdef Py_ssize_t n = X.n_rows, p = X.n_columns, i, j, row, first = 0
+cdef void gather_by_rows(const real* values, Py_ssize_t n, Py_ssize_t p, Pass* job,
+                         Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    cdef Py_ssize_t i, j, row, top = 0
     cdef double centre, gain
-    if X.by_column:
-        for i in range(selection.count):
-            j = selection.columns[i]
-            kernels.rescale(n, values + j * n, selection.centre[j], selection.gain[j],
-                            out + i * stride)
-            monitor.spend(n)
-        return 0
-    while first < n:
-        for i in range(selection.count):
-            j = selection.columns[i]
-            centre, gain = selection.centre[j], selection.gain[j]
-            for row in range(first, min(first + TILE, n)):
-                out[i * stride + row] = (values[row * p + j] - centre) * gain
-        monitor.spend(3 * TILE * selection.count)
-        first += TILE
-    return 0
+    while top < n:
+        for i in range(first, stop):
+            j = job.selection.columns[i]
+            centre, gain = job.selection.centre[j], job.selection.gain[j]
+            for row in range(top, min(top + TILE, n)):
+                job.out[i * job.stride + row] = (values[row * p + j] - centre) * gain
+        top += TILE
 
 
 cdef class QuantisedMatrix(Matrix):
     """Column j is about origin[j] + step[j] * values[j]: a quarter of the bytes, by columns."""
 
+    cdef void* source  # only while it is being built
     cdef int16_t* values
     cdef double* origin
     cdef double* step
     cdef Py_ssize_t stride
 
     def __init__(self, DenseMatrix X, Monitor monitor):
-        cdef Py_ssize_t n = X.n_rows, p = X.n_columns, i, j, first = 0
-        cdef Py_ssize_t columns[PANEL]
-        cdef Selection selection
-        cdef DenseColumns panel = X.new_columns(monitor)
+        cdef Py_ssize_t n = X.n_rows, p = X.n_columns
         self.n_rows, self.n_columns, self.by_column = n, p, True
-        self.pass_cost = 0.12 * n * p
+        self.pass_cost = 0.1 * n * p
         self.stride = (n + 31) // 32 * 32
         self.reserve(&self.values, self.stride * p, sizeof(int16_t))
         self.reserve(&self.origin, p)
         self.reserve(&self.step, p)
         self.reserve(&self.error, p)
-        selection = Selection(&columns[0], 0, self.origin, self.step)
+        self.source = <void*>X
         with nogil:
-            while first < p:
-                selection.count = min(1 if X.by_column else <Py_ssize_t>PANEL, p - first)
-                for i in range(selection.count):
-                    j = columns[i] = first + i
-                    self.origin[j], self.step[j] = X.first_entry(j), 1
-                panel.count = 0
-                X.gather(&selection, panel)
-                for i in range(selection.count):
-                    j = first + i
-                    self.step[j] = kernels.quantise(n, panel.values + i * panel.stride,
-                                                    self.values + j * self.stride)
-                    # Half a step from rounding, and under a seventh from float32 arithmetic.
-                    self.error[j] = 0.65 * self.step[j] * sqrt(n)
-                first += selection.count
+            monitor.share(quantise_columns, <void*>self, p, PANEL, X.shadow_cost)
+        if self.source == NULL:
+            raise MemoryError
+
+    cdef void quantise(self, Py_ssize_t first, Py_ssize_t stop, void* X) noexcept nogil:
+        cdef Py_ssize_t n = self.n_rows, i, j, width = 1 if (<DenseMatrix>X).by_column else PANEL
+        cdef Py_ssize_t columns[PANEL]
+        cdef Selection selection = Selection(&columns[0], 0, self.origin, self.step)
+        cdef Pass job = new_pass(GATHER, X, &selection, NULL, 0, <double*>malloc(8 * n * width), n)
+        while first < stop and job.out:
+            width = min(width, stop - first)
+            for i in range(width):
+                j = columns[i] = first + i
+                self.origin[j], self.step[j] = (<DenseMatrix>X).entry(0, j), 1
+            do_pass(&job, 0, width)
+            for j in range(first, first + width):
+                self.step[j] = kernels.quantise(n, job.out + (j - first) * n,
+                                                self.values + j * self.stride)
+                # Half a step from rounding, and under a seventh from float32 arithmetic.
+                self.error[j] = 0.65 * self.step[j] * sqrt(n)
+            first += width
+        if job.out == NULL:
+            self.source = NULL
+        free(job.out)
 
     cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
                        double* out, Monitor monitor) except -1 nogil:
-        cdef Py_ssize_t n = self.n_rows, i, j, k
-        cdef double product
+        cdef Py_ssize_t n = self.n_rows, i, k
         cdef double* norms = <double*>calloc(n_vectors, 2 * sizeof(double) + 4 * self.stride)
         if norms == NULL:
             raise MemoryError
@@ -190,12 +206,35 @@ cdef class QuantisedMatrix(Matrix):
             totals[k] = kernels.total(n, vectors + k * n)
             for i in range(n):
                 narrow[k * self.stride + i] = vectors[k * n + i] / norms[k]
-        for i in range(selection.count):
-            j = selection.columns[i]
-            for k in range(n_vectors):
+        cdef Pass job = new_pass(CORRELATE, <void*>self, selection, norms, n_vectors, out,
+                                 self.n_columns)
+        try:
+            monitor.share(correlate_quantised, &job, selection.count, 1,
+                          self.pass_cost * n_vectors * selection.count / self.n_columns)
+        finally:
+            free(norms)
+        return 0
+
+    cdef void multiply(self, Pass* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+        cdef const double* norms = job.vectors
+        cdef const double* totals = norms + job.count
+        cdef const float* narrow = <const float*>(totals + job.count)
+        cdef Py_ssize_t i, j, k
+        cdef double product
+        for i in range(first, stop):
+            j = job.selection.columns[i]
+            for k in range(job.count):
                 product = kernels.quantised_dot(self.stride, self.values + j * self.stride,
                                                 narrow + k * self.stride)
-                out[k * self.n_columns + j] = (product * self.step[j] * norms[k]
-                                               + (self.origin[j] - selection.centre[j]) * totals[k])
-        free(norms)
-        return monitor.spend(self.pass_cost * n_vectors * selection.count / self.n_columns)
+                job.out[k * job.stride + j] = (product * self.step[j] * norms[k] + totals[k]
+                                               * (self.origin[j] - job.selection.centre[j]))
+
+
+cdef void quantise_columns(void* matrix, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    cdef void* source = (<QuantisedMatrix>matrix).source
+    if source:
+        (<QuantisedMatrix>matrix).quantise(first, stop, source)
+
+
+cdef void correlate_quantised(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    (<QuantisedMatrix>(<Pass*>job).matrix).multiply(<Pass*>job, first, stop)

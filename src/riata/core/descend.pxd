@@ -38,6 +38,7 @@ cdef class Descent(Arena):
     cdef bint used_factor
 
     cdef int start(self, const double* residual) except -1 nogil
+    cdef int read_at(self, const double* residual) except -1 nogil
     cdef int use(self, Quadratic model) except -1 nogil
     cdef bint prefers_covariance(self) noexcept nogil
     cdef double model_cost(self, bint covariance, Plan plan, double horizon) noexcept nogil

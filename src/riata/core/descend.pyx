@@ -5,6 +5,8 @@ from libc.math cimport INFINITY, isfinite, log10
 from .certificate cimport tightest
 from .working_set cimport n_movable
 
+NOT_A_GRAM_MATRIX = ("the problem is unbounded: Q is not positive semi-definite, "
+                     "or q lies outside its range")
 cdef double ROUGH = 0.01  # of the decrease made, what a last sweep adds to a rough solution
 
 
@@ -31,6 +33,8 @@ cdef class Descent(Arena):
         self.update = COVARIANCE if self.hessian.columns.rowless else update
         self.memory_budget = INFINITY if self.hessian.columns.rowless else memory_budget
         self.horizon = 1
+        if self.update == COVARIANCE:
+            self.model = self.covariance_updates
 
     cdef int run(self, double loss, Goal goal) except -1 nogil:
         """Descend from a point with this loss, and leave the certificate current."""
@@ -49,8 +53,7 @@ cdef class Descent(Arena):
             if self.iterations_left > 0:
                 progress = self.sweeper.sweep(self.model)
                 if not isfinite(progress):
-                    raise ValueError("the problem is unbounded: Q is not positive semi-definite, "
-                                     "or q lies outside its range")
+                    raise ValueError(NOT_A_GRAM_MATRIX)
                 self.working_set.monitor.spend(cost)
                 self.iterations_left -= 1
                 self.decrease += progress * progress / 2
@@ -134,6 +137,11 @@ cdef class Descent(Arena):
             self.covariance_updates.start(self.residual_updates, self.n_current)
             return self.use(self.covariance_updates)
         return self.use(self.residual_updates)
+
+    cdef int read_at(self, const double* residual) except -1 nogil:
+        """Give the certificate the correlations of this residual, in place of the model's."""
+        self.residual_updates.start(residual)
+        return self.certificate.read(self.residual_updates)
 
     cdef int use(self, Quadratic model) except -1 nogil:
         if model is not self.model:

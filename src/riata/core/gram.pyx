@@ -45,10 +45,6 @@ cdef class GramMatrix(Matrix):
 cdef class GramColumns(Columns):
     """Unit vectors, whose weighted products are the entries of Q."""
 
-    cdef const double* gram
-    cdef Py_ssize_t* column
-    cdef double* gain
-
     cdef int append(self, Selection* selection) except -1 nogil:
         cdef Py_ssize_t i
         self.reserve(&self.column, self.count + selection.count)
@@ -69,17 +65,18 @@ cdef class GramColumns(Columns):
 
     cdef double square(self, Py_ssize_t slot, const double* weight, double* total) noexcept nogil:
         total[0] = 0
-        return self.gram[self.column[slot] * (self.n_rows + 1)] * self.gain[slot] * self.gain[slot]
+        return self.entry(slot, slot) * self.gain[slot] * self.gain[slot]
+
+    cdef double entry(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        return self.gram[self.column[b] * self.n_rows + self.column[a]]
 
     cdef int cross(self, const Py_ssize_t* a, Py_ssize_t n_a, const Py_ssize_t* b, Py_ssize_t n_b,
                    const double* weight, double* out) except -1 nogil:
         cdef Py_ssize_t i, j
-        cdef const double* line
         for j in range(n_b):
-            line = self.gram + self.column[b[j]] * self.n_rows
             for i in range(n_a):
-                out[i * n_b + j] += line[self.column[a[i]]] * self.gain[a[i]] * self.gain[b[j]]
-        return self.monitor.spend(self.cross_cost(n_a, n_b))
+                out[i * n_b + j] += self.entry(a[i], b[j]) * self.gain[a[i]] * self.gain[b[j]]
+        return self.monitor.spend(2.0 * n_a * n_b)
 
     cdef double pass_cost(self, Py_ssize_t slot) noexcept nogil:
         return 0.1 * self.n_rows
@@ -102,7 +99,7 @@ cdef class GramLoss(Loss):
         self.quadratic = True
         self.constant_curvature = 1
 
-    cdef double evaluate(self, const double* eta, double* residual) noexcept nogil:
+    cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
         cdef Py_ssize_t p = self.n_rows, size = p * self.n_outputs, i
         copy(size, self.y, residual)
         for i in range(size):

@@ -22,7 +22,7 @@ cdef class Hessian(Arena):
         cdef Py_ssize_t size = loss.n_outputs * loss.n_rows
         self.working_set, self.columns, self.loss = working_set, working_set.columns, loss
         self.n_rows, self.n_outputs = loss.n_rows, loss.n_outputs
-        self.centred = working_set.view.fit_intercept and not loss.coupled
+        self.centred = working_set.view.fit_intercept and not (loss.coupled or self.columns.rowless)
         self.unit = loss.constant_curvature or 1
         self.reserve(&self.weight_total, self.n_outputs)
         if not loss.constant_curvature:
@@ -53,6 +53,8 @@ cdef class Hessian(Arena):
         cdef Py_ssize_t b, v, j, k, size = self.working_set.size
         cdef double square, total
         cdef const double* weight
+        if self.size < size:
+            self.columns.prepare(self.size == 0)
         self.reserve(&self.mean, size)
         self.reserve(&self.diagonal, size)
         self.reserve(&self.length, size)

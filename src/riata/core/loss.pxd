@@ -1,3 +1,5 @@
+from libc.math cimport INFINITY, fabs, log
+
 from .memory cimport Arena
 
 
@@ -7,10 +9,21 @@ cdef class Loss(Arena):
     cdef const double* weight
     cdef const double* offset
     cdef double* unwanted
-    cdef bint quadratic, coupled
-    cdef double constant_curvature
+    cdef bint quadratic, coupled, kinked, has_conjugate
+    cdef double constant_curvature, damping, cost
 
     cdef double start(self, Py_ssize_t output) noexcept nogil
-    cdef double evaluate(self, const double* eta, double* residual) noexcept nogil
+    cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil
     cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil
     cdef double divergence(self, const double* dual, double scale) noexcept nogil
+    cdef double dual_limit(self, const double* dual) noexcept nogil
+
+
+cdef inline double entropy(double a, double b) noexcept nogil:
+    """a log(a / b) - a + b, for b > 0."""
+    cdef double d = (a - b) / b
+    if fabs(d) < 0.03:  # the series does not cancel, and is quicker
+        return b * d * d * (1 / 2. - d * (1 / 6. - d * (1 / 12. - d * (1 / 20. - d / 30))))
+    if a > 0:
+        return a * log(a / b) - a + b
+    return b if a > -1e-18 else INFINITY

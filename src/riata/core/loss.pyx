@@ -1,6 +1,6 @@
 """Losses: weighted means of half the unit deviance. They see the linear predictor, never X."""
 
-from libc.math cimport INFINITY, fabs, log, log1p, sqrt
+from libc.math cimport fabs, log, log1p, sqrt
 
 from . cimport kernels
 
@@ -8,8 +8,12 @@ from . cimport kernels
 cdef class Loss(Arena):
     """A convex function of eta, which like y and the offset is (n_outputs, n_rows).
 
-    The weights sum to 1. `curvature` and `divergence` describe the point last evaluated.
+    The weights sum to 1. A Newton step spends `cost` nanoseconds in the loss.
+    `curvature` and `divergence` describe the point last evaluated.
     A `quadratic` loss needs no `divergence`, nor `curvature` if it sets `constant_curvature`.
+    Nor does one that clears `has_conjugate`, if a constant added to eta leaves it unchanged.
+    The curvature of a `kinked` loss jumps. Where it is 0, the loss reports `damping` times a value
+    that would make its expansion an upper bound.
     """
 
     def __init__(self, y, weight, offset):
@@ -17,6 +21,10 @@ cdef class Loss(Arena):
         self.y = self.borrow(y, y.size)
         self.offset = self.borrow(offset, y.size)
         self.weight = self.borrow(weight, self.n_rows)
+        self.has_conjugate, self.damping, self.cost = True, 1, 10 * y.size
+
+    def first_guess(self):
+        return self.start(0)
 
     def value(self, eta, residual=None, curvature=None):
         """The loss at eta. Fills the arrays given with the residual and `curvature`'s diagonal."""
@@ -37,7 +45,7 @@ cdef class Loss(Arena):
         """A first guess at eta."""
         return 0
 
-    cdef double evaluate(self, const double* eta, double* residual) noexcept nogil:
+    cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
         """Return the loss, and set residual = -gradient."""
 
     cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
@@ -49,6 +57,10 @@ cdef class Loss(Arena):
         It is L(eta) + L*(-theta) + theta @ eta, where L* is the convex conjugate.
         """
 
+    cdef double dual_limit(self, const double* dual) noexcept nogil:
+        """The largest scale, up to 1, at which the conjugate is finite."""
+        return 1
+
 
 cdef class Gaussian(Loss):
     def __init__(self, y, weight, bint uniform):
@@ -56,7 +68,7 @@ cdef class Gaussian(Loss):
         self.quadratic = True
         self.constant_curvature = self.weight[0] if uniform else 0
 
-    cdef double evaluate(self, const double* eta, double* residual) noexcept nogil:
+    cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
         cdef Py_ssize_t n = self.n_rows, i, k
         cdef double result = 0
         for i in range(n * self.n_outputs):
@@ -71,16 +83,6 @@ cdef class Gaussian(Loss):
         cdef Py_ssize_t i
         for i in range(self.n_rows * self.n_outputs):
             diagonal[i] = self.weight[i % self.n_rows]
-
-
-cdef inline double entropy(double a, double b) noexcept nogil:
-    """a log(a / b) - a + b, for b > 0."""
-    cdef double d = (a - b) / b
-    if fabs(d) < 0.03:  # the series does not cancel, and is quicker
-        return b * d * d * (1 / 2. - d * (1 / 6. - d * (1 / 12. - d * (1 / 20. - d / 30))))
-    if a > 0:
-        return a * log(a / b) - a + b
-    return b if a > -1e-15 else INFINITY
 
 
 cdef class MeanLoss(Loss):
@@ -127,7 +129,7 @@ cdef class Binomial(MeanLoss):
         cdef double share = kernels.dot(self.n_rows, self.y, self.weight)
         return log(max(share, 1e-99) / max(1 - share, 1e-16))
 
-    cdef double evaluate(self, const double* eta, double* residual) noexcept nogil:
+    cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
         cdef Py_ssize_t n = self.n_rows, i
         cdef const double* y = self.y
         cdef double* mean = self.mean
@@ -173,7 +175,7 @@ cdef class Poisson(MeanLoss):
         for i in range(self.n_rows):
             self.log_y[i] = log(self.y[i]) if self.y[i] > 0 else -1000
 
-    cdef double evaluate(self, const double* eta, double* residual) noexcept nogil:
+    cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
         cdef Py_ssize_t n = self.n_rows, i
         cdef double d, y
         kernels.exponentials(n, eta, self.mean)
@@ -202,7 +204,7 @@ cdef class Multinomial(MeanLoss):
         self.reserve(&self.largest, self.n_rows)
         self.reserve(&self.others, self.n_rows)
 
-    cdef double evaluate(self, const double* eta, double* residual) noexcept nogil:
+    cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
         cdef Py_ssize_t n = self.n_rows, i, k
         cdef double* largest = self.largest
         cdef double* others = self.others

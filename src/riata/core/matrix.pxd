@@ -11,6 +11,31 @@ cdef struct Selection:
     const double* gain
 
 
+cdef enum Operation:
+    MOMENTS, CORRELATE, GATHER
+
+
+cdef struct Pass:
+    # The arguments of any operation, as a job for threads and for one switch over storage types.
+    Operation operation
+    void* matrix
+    Selection* selection
+    const double* weight
+    const double* vectors
+    Py_ssize_t count  # of vectors; for MOMENTS, the row that sums are taken about
+    double* out
+    Py_ssize_t stride  # of out
+    double* mean
+    double* variance
+    void* target
+
+
+cdef inline Pass new_pass(Operation operation, void* matrix, Selection* selection,
+                          const double* vectors, Py_ssize_t count, double* out,
+                          Py_ssize_t stride) noexcept nogil:
+    return Pass(operation, matrix, selection, NULL, vectors, count, out, stride, NULL, NULL, NULL)
+
+
 cdef class Matrix(Arena):
     cdef readonly Py_ssize_t n_rows, n_columns
     cdef readonly double pass_cost

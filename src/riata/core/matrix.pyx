@@ -78,8 +78,8 @@ cdef class View(Arena):
             matrix.moments(self.weight, self.probe, self.mean, self.variance, self.product, monitor)
             for j in range(p):
                 if not isfinite(self.variance[j] + self.mean[j] * self.mean[j]):
-                    raise ValueError("X has NaN, infinity or a value too large to square "
-                                     f"in column {j}")
+                    raise ValueError("X has NaN, a missing value, infinity or a value too large "
+                                     f"to square, in column {j}")
                 spread = max(self.variance[j], 0.0)
                 if fit_intercept:
                     self.centre[j] = self.mean[j]

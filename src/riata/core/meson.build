@@ -1,10 +1,12 @@
 # Modules with a .pxd file can be cimported, by other packages too.
 with_headers = [
-  'anderson', 'certificate', 'cholesky', 'columns', 'descend', 'hessian', 'kernels', 'loss',
+  'anderson', 'api', 'certificate', 'cholesky', 'columns', 'descend', 'gram', 'hessian', 'kernels', 'loss',
   'matrix', 'memory', 'monitor', 'newton', 'path', 'penalty', 'preconditioner', 'quadratic',
   'screen', 'solve', 'support', 'sweep', 'working_set',
 ]
-without_headers = ['cpu', 'dense', 'gram', 'sparse']
+without_headers = [
+  'batch', 'cox', 'cpu', 'dense', 'piecewise', 'proximal', 'remote', 'sparse', 'tweedie',
+]
 
 libm = cc.find_library('m', required: false)
 cython_args = ['--include-dir', meson.project_source_root() / 'src']

@@ -26,14 +26,15 @@ cdef class Newton(Arena):
     cdef double* earlier_coef
     cdef double* earlier_eta
 
-    cdef void evaluate(self) noexcept nogil
+    cdef int evaluate(self) except -1 nogil
     cdef void predict(self, double* eta) noexcept nogil
-    cdef void restart(self) noexcept nogil
+    cdef int restart(self) except -1 nogil
     cdef int extrapolate(self, double ratio) except -1 nogil
     cdef int minimise(self, double tol, bint exact, bint rough) except -1 nogil
     cdef double take_step(self) except -1 nogil
-    cdef double search_line(self, double slope) noexcept nogil
-    cdef bint recedes(self) noexcept nogil
+    cdef double search_line(self, double slope) except -1 nogil
+    cdef bint recedes(self) except -1 nogil
     cdef void certify(self, double outside_scale) noexcept nogil
+    cdef double loss_gap(self, double scale) noexcept nogil
     cdef double error(self) noexcept nogil
     cdef double refresh_cost(self) noexcept nogil

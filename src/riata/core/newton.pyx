@@ -13,6 +13,10 @@ from .memory cimport clear, copy
 from .penalty cimport Block, clip
 from .working_set cimport has_free_columns
 
+from .descend import NOT_A_GRAM_MATRIX
+
+cdef double LEAST_DAMPING = 1e-12
+
 
 cdef class Newton(Arena):
     """Holds the linear predictor `eta`, its `residual`, and the `dual` point.
@@ -34,13 +38,15 @@ cdef class Newton(Arena):
     cdef int minimise(self, double tol, bint exact, bint rough) except -1 nogil:
         """Return a Status."""
         cdef double before, error, length, work, last_kkt = INFINITY, last_gap = INFINITY
-        cdef bint curved = not self.loss.quadratic, fresh, refresh = self.hessian.version == 0
+        cdef bint curved = not self.loss.quadratic, fresh, progressed
+        cdef bint refresh = self.hessian.version == 0
         cdef bint may_recede = curved and (self.working_set.penalty.alpha == 0
                                            or has_free_columns(self.working_set))
         cdef Py_ssize_t n_steps = 0, n_idle = 0
         while True:
             work = self.working_set.monitor.work
-            fresh = refresh or curved and (exact or may_recede or self.waste >= self.refresh_cost())
+            fresh = refresh or curved and (exact or may_recede or self.loss.kinked
+                                           or self.waste >= self.refresh_cost())
             if fresh:
                 self.hessian.refresh()
                 self.waste = 0
@@ -53,6 +59,12 @@ cdef class Newton(Arena):
             self.descent.run(self.loss_value, Goal(0.7 * tol if curved else tol, exact, rough,
                                                    curved))
             length = self.take_step()
+            if not self.loss.has_conjugate:  # the dual point must be the residual itself
+                copy(self.size, self.residual, self.dual)
+                self.descent.read_at(self.residual)
+            if self.loss.kinked:  # Levenberg and Marquardt's rule
+                self.loss.damping = min(max(self.loss.damping * (10 if length < 1 else 0.01),
+                                            LEAST_DAMPING), 1.0)
             self.certify(1)
             error = self.error()
 
@@ -72,7 +84,9 @@ cdef class Newton(Arena):
                 return CONVERGED if error <= tol else STALLED
             if n_steps and not fresh:
                 self.waste += self.working_set.monitor.work - work
-            refresh = curved and (length < 1 or n_steps and not self.gap < last_gap / 4)
+            progressed = (self.gap < last_gap / 4 if self.loss.has_conjugate
+                          else self.kkt_residual < last_kkt / 2)
+            refresh = curved and (length < 1 or n_steps and not progressed)
             last_kkt, last_gap = self.kkt_residual, self.gap
             n_steps += 1
 
@@ -103,16 +117,18 @@ cdef class Newton(Arena):
             for i in range(k * n, k * n + n):
                 step[i] += shift
         self.working_set.monitor.spend(self.descent.sweeper.cost(self.descent.residual_updates) / 2
-                                       + 10 * self.size)
+                                       + self.loss.cost)
         if self.loss.quadratic:
             kernels.axpy(self.size, 1, step, self.eta)
             self.evaluate()
+            if self.loss_value < 0 and self.certificate.noise > 1e-6 * sqrt(self.certificate.null_loss):
+                raise ValueError(NOT_A_GRAM_MATRIX)  # a step was as long as rounding allows
             return 1
         copy(self.size, self.residual, self.dual)
         self.hessian.subtract_product(step, self.dual)
         return self.search_line(kernels.dot(self.size, self.residual, step))
 
-    cdef double search_line(self, double slope) noexcept nogil:
+    cdef double search_line(self, double slope) except -1 nogil:
         """Backtrack until the objective falls by a share of what the model promises."""
         cdef Py_ssize_t v, m = self.working_set.size
         cdef double* coef = self.working_set.coef
@@ -133,14 +149,14 @@ cdef class Newton(Arena):
             self.evaluate()
         return length
 
-    cdef bint recedes(self) noexcept nogil:
+    cdef bint recedes(self) except -1 nogil:
         """Whether the last step was long, and the objective is no higher very far along it."""
         cdef Py_ssize_t b, i, v, m = self.working_set.size, n = self.loss.n_rows
         cdef double* coef = self.working_set.coef
         cdef double longest = 0, far
         cdef Block* block
         for i in range(self.size):
-            if self.loss.weight[i % n] > 0:  # between classes, only differences count
+            if self.loss.weight == NULL or self.loss.weight[i % n] > 0:  # between classes, only differences count
                 longest = max(longest, fabs(self.step[i] - self.loss.coupled * self.step[i % n]))
         if longest < 0.3:
             return False
@@ -165,12 +181,12 @@ cdef class Newton(Arena):
         `outside_scale` makes the dual point feasible for the columns outside the working set.
         """
         cdef Py_ssize_t i
-        cdef double square = 0, loss = max(self.loss_value, 0.0)
+        cdef double square = 0
         cdef const double* weights = self.hessian.weights
         if outside_scale == 1:
             self.certificate.calibrate(self.loss_value)
             self.certificate.assess()
-            for i in range(0 if self.loss.quadratic else self.size):
+            for i in range(self.size if self.loss.has_conjugate and not self.loss.quadratic else 0):
                 if weights[i] > 0:
                     square += (self.residual[i] - self.dual[i]) ** 2 / weights[i]
             self.mismatch = sqrt(square) / self.certificate.reference
@@ -178,12 +194,20 @@ cdef class Newton(Arena):
         if not self.certificate.is_available():
             self.gap = NAN
             return
-        cdef double scale = min(self.certificate.scale, outside_scale)
-        self.gap = self.certificate.penalty_gap(scale) + (
-            (1 - scale) ** 2 * loss if self.loss.quadratic
-            else self.loss.divergence(self.dual, scale))
+        cdef double scale = min(self.certificate.scale, outside_scale,
+                                self.loss.dual_limit(self.dual))
+        self.gap = self.certificate.penalty_gap(scale) + self.loss_gap(scale)
         # No objective is negative, so the objective itself is always a bound.
         self.gap = max(self.gap, 0.0) if self.gap < self.objective else max(self.objective, 0.0)
+
+    cdef double loss_gap(self, double scale) noexcept nogil:
+        """The loss's share of the gap at scale * dual."""
+        if self.loss.quadratic:
+            return (1 - scale) ** 2 * max(self.loss_value, 0.0)
+        if self.loss.has_conjugate:
+            return self.loss.divergence(self.dual, scale)
+        # L* is convex and L*(0) <= 0, and at the residual itself the share is 0.
+        return (1 - scale) * max(self.loss_value, 0.0)
 
     cdef double error(self) noexcept nogil:
         """What to compare with tol."""
@@ -230,13 +254,14 @@ cdef class Newton(Arena):
             self.evaluate()
         return 0
 
-    cdef void restart(self) noexcept nogil:
+    cdef int restart(self) except -1 nogil:
         """Follow coefficients that were set from outside."""
         self.predict(self.eta)
         self.evaluate()
         self.descent.n_current = 0
         self.waste = INFINITY
         copy(self.size, self.residual, self.dual)
+        return 0
 
     cdef void predict(self, double* eta) noexcept nogil:
         if self.loss.offset:
@@ -245,7 +270,8 @@ cdef class Newton(Arena):
             clear(self.size, eta)
         self.working_set.add_prediction(self.working_set.coef, eta)
 
-    cdef void evaluate(self) noexcept nogil:
+    cdef int evaluate(self) except -1 nogil:
         self.loss_value = (self.loss.evaluate(self.eta, self.residual)
                            + self.working_set.ridge_value())
         self.objective = self.loss_value + self.working_set.penalty_value(self.working_set.coef)
+        return 0

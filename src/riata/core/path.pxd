@@ -23,4 +23,6 @@ cdef class Path(Arena):
     cdef Summary* summaries
 
     cdef int sort_variables(self) except -1 nogil
+    cdef int fit_one(self, double alpha, bint warm, double* coef, double* intercept,
+                     Summary* summary) except -1 nogil
     cdef Py_ssize_t record(self, int status) except -1 nogil

@@ -2,7 +2,7 @@
 
 from libc.stdlib cimport qsort
 
-from .memory cimport export
+from .memory cimport clear, copy, export
 from .newton cimport STOPPED
 from .penalty cimport Block
 
@@ -84,6 +84,20 @@ cdef class Path(Arena):
         self.size += 1
         self.ends[self.size] = end
         return end - self.ends[self.size - 1]
+
+    cdef int fit_one(self, double alpha, bint warm, double* coef, double* intercept,
+                     Summary* summary) except -1 nogil:
+        """A path of one, written out densely. If `warm`, it starts from `coef`."""
+        cdef Py_ssize_t e, K = self.solver.working_set.n_outputs
+        if warm:
+            self.solver.load(coef, NULL)
+        self.record(self.solver.solve(alpha, alpha, 0, 1))
+        clear(K * self.solver.working_set.view.matrix.n_columns, coef)
+        for e in range(self.ends[self.size - 1], self.ends[self.size]):
+            coef[self.indices[e]] = self.values[e]
+        copy(K, self.intercepts + (self.size - 1) * K, intercept)
+        summary[0] = self.summaries[self.size - 1]
+        return 0
 
     cdef int sort_variables(self) except -1 nogil:
         """Merge the working set's new variables into `order`."""

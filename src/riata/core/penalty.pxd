@@ -11,7 +11,7 @@ cdef struct Block:
 
 cdef class Penalty(Arena):
     cdef double alpha, l1_ratio
-    cdef Py_ssize_t n_groups
+    cdef Py_ssize_t n_groups, left_out
     cdef bint joint, curved
     cdef const double* factor
     cdef const double* lower

@@ -14,6 +14,7 @@ cdef class Penalty(Arena):
     def __init__(self, Py_ssize_t n_groups, double l1_ratio, factor=None, lower=None, upper=None,
                  group_start=None, group_columns=None, bint joint=False):
         self.n_groups, self.l1_ratio, self.joint = n_groups, l1_ratio, joint
+        self.left_out = -1
         self.factor = self.borrow(factor, n_groups)
         self.lower = self.borrow(lower, n_groups)
         self.upper = self.borrow(upper, n_groups)
@@ -24,6 +25,8 @@ cdef class Penalty(Arena):
     cdef void describe(self, Py_ssize_t group, Block* block) noexcept nogil:
         """Fill in the strengths and bounds. An excluded group has an infinite l1."""
         cdef double factor = self.factor[group] if self.factor else 1
+        if group == self.left_out:
+            factor = INFINITY
         block.group = group
         block.l1 = factor * self.l1_ratio if factor < INFINITY else INFINITY
         block.l2 = factor * (1 - self.l1_ratio)

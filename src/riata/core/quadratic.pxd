@@ -15,6 +15,7 @@ cdef class Quadratic(Arena):
     cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil
     cdef int fill(self, const Py_ssize_t* variables, Py_ssize_t first, Py_ssize_t count,
                   double* out, Py_ssize_t stride) except -1 nogil
+    cdef int read(self, Py_ssize_t first, double* out) except -1 nogil
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil
 
 

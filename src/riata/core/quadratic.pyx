@@ -5,6 +5,12 @@ from .hessian cimport row_weights
 from .memory cimport clear, copy
 
 
+cdef struct Reading:
+    void* model
+    Py_ssize_t first
+    double* out
+
+
 cdef class Quadratic(Arena):
     """Tracks the model's gradient in a `state` vector, as the coefficients move.
 
@@ -26,8 +32,25 @@ cdef class Quadratic(Arena):
         """As `Hessian.fill`."""
         return self.hessian.fill(variables, first, count, out, stride)
 
+    cdef int read(self, Py_ssize_t first, double* out) except -1 nogil:
+        """out[v] = correlation(state, v), for the variables from `first` on."""
+        cdef Py_ssize_t v, size = self.working_set.size
+        cdef Reading reading = Reading(<void*>self, first, out)
+        cdef double cost = 0
+        for v in range(first, size):
+            cost += self.update_cost(v) / 2
+        return self.columns.monitor.share(read_some, &reading, size - first, 1, cost)
+
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil:
         """Nanoseconds for one `correlation` and one `move`."""
+
+
+cdef void read_some(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    cdef Reading* reading = <Reading*>job
+    cdef const double* state = (<Quadratic>reading.model).state
+    cdef Py_ssize_t v
+    for v in range(reading.first + first, reading.first + stop):
+        reading.out[v] = (<Quadratic>reading.model).correlation(state, v)
 
 
 cdef class ResidualUpdates(Quadratic):
@@ -92,9 +115,7 @@ cdef class CovarianceUpdates(Quadratic):
         """Take over from another model. The state's first `n_current` entries are up to date."""
         cdef Py_ssize_t u, v, first = self.n_cached(), size = self.working_set.size
         self.reserve(&self.state, size)
-        for v in range(n_current, size):
-            self.state[v] = source.correlation(source.state, v)
-            self.columns.monitor.spend(source.update_cost(v) / 2)
+        source.read(n_current, self.state)
         if first < size:
             self.reserve_square(&self.gram, &self.stride, first, size)
             self.reserve(&self.every, size)
@@ -120,6 +141,10 @@ cdef class CovarianceUpdates(Quadratic):
         for i in range(count):
             for j in range(max(i, first), count):
                 out[i * stride + j] = self.gram[variables[i] * self.stride + variables[j]]
+        return 0
+
+    cdef int read(self, Py_ssize_t first, double* out) except -1 nogil:
+        copy(self.size - first, self.state + first, out + first)
         return 0
 
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil:

@@ -24,6 +24,7 @@ cdef class Screen(Arena):
     cdef Candidate* candidates
     cdef Py_ssize_t n_candidates
 
+    cdef int start(self) except -1 nogil
     cdef int check(self, const double* dual, double threshold, double n_to_come) except -1 nogil
     cdef double follow(self, const double* dual, double* shrink) noexcept nogil
     cdef int consider_shadow(self, double n_to_come) except -1 nogil

@@ -20,8 +20,10 @@ cdef class Screen(Arena):
         self.working_set, self.penalty = working_set, working_set.penalty
         self.view, self.matrix = working_set.view, working_set.view.matrix
         self.memory_budget = memory_budget
+
+    cdef int start(self) except -1 nogil:
         cdef Py_ssize_t n = self.matrix.n_rows, p = self.matrix.n_columns, g, i
-        cdef Py_ssize_t K = working_set.n_outputs, n_groups = self.penalty.n_groups, widest = 1
+        cdef Py_ssize_t K = self.working_set.n_outputs, n_groups = self.penalty.n_groups, widest = 1
         cdef Block block
         cdef double square
         self.reserve(&self.level, 3 * n_groups + (p + n) * K + 2 * n)
@@ -31,26 +33,26 @@ cdef class Screen(Arena):
         self.scratch = self.last_dual + n * K
         self.reserve(&self.groups, n_groups + p)
         self.selected = self.groups + n_groups
-        with nogil:
-            if not self.view.uniform:
-                self.inverse_weight = self.scratch + n
-                for i in range(n):
-                    self.inverse_weight[i] = 1 / self.view.weight[i] if self.view.weight[i] else 0
-            for g in range(n_groups):
-                self.penalty.describe(g, &block)
-                square = 0
-                for i in range(group_size(self.penalty, g)):
-                    square += self.view.norm[group_column(self.penalty, g, i)] ** 2
-                widest = max(widest, group_size(self.penalty, g))
-                if square > 0 and 0 < block.l1 < INFINITY:
-                    self.sensitivity[g] = sqrt(square) / block.l1
-                    self.reach[g] = self.view.gain[group_column(self.penalty, g, 0)] / block.l1
-                    self.level[g] = 1e300 if self.view.primed else 0
-            self.reserve(&self.block_correlation, widest * K)
-            if self.view.primed:
-                copy(n, self.view.probe, self.last_dual)
-                copy(p, self.view.product, self.correlation)
-                self.current = True
+        if not self.view.uniform:
+            self.inverse_weight = self.scratch + n
+            for i in range(n):
+                self.inverse_weight[i] = 1 / self.view.weight[i] if self.view.weight[i] else 0
+        for g in range(n_groups):
+            self.penalty.describe(g, &block)
+            square = 0
+            for i in range(group_size(self.penalty, g)):
+                square += self.view.norm[group_column(self.penalty, g, i)] ** 2
+            widest = max(widest, group_size(self.penalty, g))
+            if square > 0 and 0 < block.l1 < INFINITY:
+                self.sensitivity[g] = sqrt(square) / block.l1
+                self.reach[g] = self.view.gain[group_column(self.penalty, g, 0)] / block.l1
+                self.level[g] = 1e300 if self.view.primed else 0
+        self.reserve(&self.block_correlation, widest * K)
+        if self.view.primed:
+            copy(n, self.view.probe, self.last_dual)
+            copy(p, self.view.product, self.correlation)
+            self.current = True
+        return 0
 
     cdef int check(self, const double* dual, double threshold, double n_to_come) except -1 nogil:
         """List as `candidates` the blocks whose entry level may exceed the threshold.
@@ -60,6 +62,8 @@ cdef class Screen(Arena):
         cdef Py_ssize_t g, i, n_groups = 0, n_columns = 0, K = self.working_set.n_outputs
         cdef double shrink, work = self.working_set.monitor.work
         cdef double distance = self.follow(dual, &shrink)
+        if self.working_set.columns.rowless:  # the dual point is the correlations: look at all
+            shrink, distance = 0, 1e300
         cdef double* level = self.level
         cdef const double* sensitivity = self.sensitivity
         cdef Py_ssize_t* groups = self.groups

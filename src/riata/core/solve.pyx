@@ -6,6 +6,7 @@ from .certificate cimport Certificate
 from .hessian cimport Hessian
 from .loss cimport Loss
 from .matrix cimport View
+from .memory cimport export
 from .monitor cimport Monitor
 from .newton cimport CONVERGED, OUT_OF_ITERATIONS, STOPPED, UNBOUNDED
 from .penalty cimport Block, clip, group_column, group_size
@@ -14,7 +15,7 @@ from .working_set cimport has_free_columns, is_zero
 cdef double EXACTNESS_ALLOWANCE = 4e7  # nanoseconds that a whole path may spend on being exact
 cdef double FORESIGHT = 0.15  # the share of the sequential strong rule's margin that is admitted
 cdef double LOOSE = 0.02  # the tolerance while the working set is unsettled
-cdef double NULL_RIDGE_SHARE = 0.005  # of the deviance, explained at the start of a ridge path
+NULL_RIDGE_SHARE = 0.005  # of the deviance, explained at the start of a ridge path
 
 
 cdef enum:
@@ -42,8 +43,6 @@ cdef class Solver(Arena):
         self.newton = Newton(self.descent)
         self.screen = Screen(self.working_set, memory_budget)
         self.checked_down_to = INFINITY
-        with nogil:
-            self.start()
 
     cdef int solve(self, double alpha, double next_alpha, Py_ssize_t n_left,
                    Py_ssize_t n_alphas) except -1 nogil:
@@ -53,9 +52,10 @@ cdef class Solver(Arena):
                                                  0.99) if next_alpha else 0
         cdef bint exact, roughly, was_rough = False, stop = False
         cdef int status
+        self.start()
         self.penalty.alpha = alpha
         self.descent.iterations_left = self.max_iter
-        self.descent.horizon = 1 + min(n_left, 12)
+        self.descent.horizon = 1 if self.newton.loss.kinked else 1 + min(n_left, 12)
         self.newton.extrapolate(min((self.last_alpha - alpha)
                                     / (self.earlier_alpha - self.last_alpha), 1.5)
                                 if self.earlier_alpha > self.last_alpha else 0)
@@ -122,15 +122,19 @@ cdef class Solver(Arena):
                 allowance = max(allowance, self.descent.usual_sweeps * self.descent.sweeper.cost(
                     self.descent.residual_updates))
             return self.descent.newton_cost(self.descent.horizon) <= allowance
-        return 3 * self.descent.newton_cost(1) + 6 * self.newton.refresh_cost() <= allowance
+        return self.descent.newton_cost(1) + 2 * self.newton.refresh_cost() <= allowance
 
     cdef int start(self) except -1 nogil:
-        """Fit the intercept, and admit the blocks that are never screened."""
+        """Fit the intercept, and admit the blocks that are never screened. Acts only once."""
         cdef Py_ssize_t k
+        if self.started:
+            return 0
+        self.started = True
+        self.screen.start()
         for k in range(self.working_set.size):
             self.working_set.coef[k] = self.newton.loss.start(k)
         self.newton.restart()
-        if self.newton.loss.offset:
+        if self.working_set.size and not self.newton.loss.quadratic:
             self.fit_unpenalised()
         self.null_loss = self.newton.certificate.null_loss = self.newton.loss_value
         self.admit_where(UNPENALISED, NULL)
@@ -145,7 +149,8 @@ cdef class Solver(Arena):
         self.working_set.frozen = True
         self.descent.iterations_left = max(self.max_iter, 1000)
         self.newton.minimise(1e-7, True, False)
-        self.working_set.frozen = False
+        self.working_set.frozen = self.descent.used_factor = False
+        self.descent.usual_sweeps = 0
         self.checked_down_to = INFINITY
         return 0
 
@@ -184,6 +189,7 @@ cdef class Solver(Arena):
         cdef double value, centre
         cdef Py_ssize_t n_unplaced = 0
         cdef bint allowed = True, centred = self.working_set.columns.centred
+        self.start()
         self.working_set.keeps_constants = intercept != NULL
         self.admit_where(NONZERO, coef)
         w = self.working_set.coef
@@ -223,6 +229,7 @@ cdef class Solver(Arena):
         cdef double highest, explained = 0, noise
         cdef const double* g
         with nogil:
+            self.start()
             self.fit_unpenalised()
             self.screen.exact_only = True
             self.check(0, 0)
@@ -237,9 +244,21 @@ cdef class Solver(Arena):
             self.checked_down_to, noise = INFINITY, self.newton.certificate.noise
         if self.newton.loss_value <= noise * noise:
             return 0.0
-        if has_free_columns(self.working_set) or self.newton.loss.offset:
+        if has_free_columns(self.working_set) or not self.newton.loss.quadratic:
             highest *= 1 + 1e-11  # the null model was found by iteration, and is not so exact
         return max(highest, explained / self.newton.loss_value / NULL_RIDGE_SHARE)
+
+    def null_dual(self):
+        """Fit the unpenalised blocks; return the loss and the dual point's bytes."""
+        with nogil:
+            self.start()
+            self.fit_unpenalised()
+        return self.newton.loss_value, export(self.newton.dual, 8 * self.newton.size)
+
+    def loss_gap(self, double scale):
+        """The largest feasible scale of that dual point up to `scale`, and the loss's gap there."""
+        scale = min(scale, self.newton.loss.dual_limit(self.newton.dual))
+        return scale, self.newton.loss_gap(scale)
 
     def duality_gap(self, coef, intercept, double alpha):
         """The gap of any point. Call it before any other method."""
@@ -249,6 +268,7 @@ cdef class Solver(Arena):
         cdef double objective
         cdef bint allowed
         with nogil:
+            self.start()
             self.penalty.alpha = alpha
             allowed = self.load(values, intercepts)
             objective = self.newton.objective

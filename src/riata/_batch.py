@@ -1,0 +1,209 @@
+"""Many least-squares problems that share X or its Gram matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._data import Data
+from ._design import Design
+from ._families import Gaussian
+from ._gram import as_gram, gram_settings, least_yy, require_consistent
+from ._inputs import Floats, as_array, as_floats, as_vector, as_weights
+from ._moments import gram_cost, gram_matrix
+from ._options import Options, Settings
+from ._problem import Problem, dropout_ridge, pose_gram
+from ._results import Model, Schema
+from ._threads import map_threads, serial_blas, thread_count
+from ._tracing import progress_bar, warn_if_short
+from ._views import Statistics, centre_rows, view_of
+from .core import loss
+from .core.batch import solve_range
+from .core.gram import GramLoss
+from .core.matrix import View
+from .core.monitor import Monitor
+from .core.newton import Status
+from .core.solve import Solver
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Batch(Model):
+    """The solutions of independent problems.
+
+    Attributes
+    ----------
+    coef : ndarray of shape (n_problems, n_features)
+    alpha, intercept, objective, gap, kkt_residual, converged, n_iter : ndarray
+        As in `Fit`, for each problem.
+    """
+
+    alpha: Floats
+    coef: Floats
+    intercept: Floats
+    objective: Floats
+    gap: Floats
+    kkt_residual: Floats
+    converged: NDArray[np.bool_]
+    n_iter: NDArray[np.intp]
+    schema: Schema
+
+    def __len__(self) -> int:
+        return len(self.coef)
+
+    def predict(self, X: Any, offset: Any = None) -> Floats:
+        """Predictions of shape (n_samples, n_problems)."""
+        return self.schema.predict(X, self.coef[None], self.intercept, offset, "response")[:, 0]
+
+    def __repr__(self) -> str:
+        return (
+            f"Batch: {len(self)} problems, {self.converged.sum()} converged, on average "
+            f"{np.count_nonzero(self.coef) / len(self):.3g} of {self.schema.n_features} features"
+        )
+
+
+def solve_many(
+    X: Any, Y: Any, alpha: Any, *, leave_out: Any = None, **options: Unpack[Options]
+) -> Batch:
+    """Fit each column of Y by least squares on its own, in a compiled loop over `n_threads`.
+
+    Parameters
+    ----------
+    X : array-like, data frame, sparse matrix or Design, of shape (n_samples, n_features)
+    Y : array-like of shape (n_samples, n_problems)
+    alpha : float or array of shape (n_problems,)
+    leave_out : array of shape (n_problems,), optional
+        For each problem, the number of a column to leave out, or -1 for none.
+    **options
+        See `Options`. `coef_init` may have shape (n_problems, n_features), and `sample_weight`
+        (n_samples, n_problems).
+    """
+    settings, X = Settings.of(options), Design.of(X)
+    if type(settings.family) is not Gaussian:
+        raise ValueError("solve_many fits family='gaussian' only")
+    if settings.solver == "gradient" or settings.batch_size or X.is_operator or X.is_remote:
+        raise ValueError("solve_many needs coordinate descent, and X in memory")
+    own_weights = np.ndim(settings.sample_weight) == 2
+    data = Data.of(X, Y, replace(settings, sample_weight=None) if own_weights else settings)
+    (n_problems, n_rows), p = data.y.shape, data.schema.n_features
+    weight = _own_weights(settings.sample_weight, data.y.shape) if own_weights else data.weight
+    y = data.y if data.offset is None else data.y - data.offset
+    y, y_shift = centre_rows(y, weight) if settings.fit_intercept else (y, 0.0)
+    schema = replace(data.schema, n_outputs=None)
+    with serial_blas(data.design.size * n_problems):
+        view, design, shift = view_of(data, settings, None)
+        if own_weights or not _gram_pays(design, settings, n_problems):
+            problem = Problem(schema, settings, view, None, y_shift, shift)
+            problem.ridge = dropout_ridge(settings, view, shift)
+
+            def parts(k: int) -> tuple[View, loss.Loss, Floats | None]:
+                if not own_weights:
+                    return view, loss.Gaussian(y[k : k + 1], weight, data.uniform), problem.ridge
+                flags = settings.fit_intercept, settings.standardize
+                own = View(design.matrix, weight[k], False, y[k] * weight[k], *flags, Monitor())
+                ridge = dropout_ridge(settings, own, shift)
+                return own, loss.Gaussian(y[k : k + 1], weight[k], False), ridge
+
+            return _run(problem, parts, n_problems, alpha, leave_out, n_rows * p)
+        centre = Statistics.of(view).centre
+        xy, yy = np.frombuffer(view.correlate(y * weight)).reshape(-1, p), y * y @ weight
+        problem = pose_gram(schema, settings, gram_matrix(design, view, data, settings), xy, 0.0)
+        problem.y_shift, problem.x_shift = y_shift, centre if shift is None else centre + shift
+        problem.ridge = dropout_ridge(settings, view, shift)
+        return _run(problem, _gram_parts(problem, xy, yy), n_problems, alpha, leave_out, p)
+
+
+def solve_many_gram(
+    Q: Any, q: Any, alpha: Any, yy: Any = None, *, leave_out: Any = None, **options: Unpack[Options]
+) -> Batch:
+    """`solve_many` for the problem of `solve_gram`.
+
+    `q` has shape (n_features, n_problems), and `yy`, if given, (n_problems,).
+    """
+    settings, (xx, xy) = gram_settings(options), as_gram(Q, q)
+    squares = least_yy(xx, xy) if yy is None else as_vector(yy, "yy", len(xy), "problem")
+    problem = pose_gram(Schema(settings.family, len(xx)), settings, xx, xy, 0.0)
+    problem.excess = 0.0 if yy is None else None
+    with serial_blas(xx.size):
+        batch = _run(problem, _gram_parts(problem, xy, squares), len(xy), alpha, leave_out, len(xx))
+    require_consistent(yy, batch.objective)
+    return batch if yy is not None else replace(batch, objective=batch.objective - squares / 2)
+
+
+Parts = Callable[[int], tuple[View, loss.Loss, Floats | None]]
+
+
+def _gram_parts(problem: Problem, xy: Floats, yy: Floats) -> Parts:
+    view, squares = problem.view, yy.tolist()
+    return lambda k: (view, GramLoss(view.matrix, xy[k : k + 1], squares[k]), problem.ridge)
+
+
+def _gram_pays(design: Design, settings: Settings, n_problems: int) -> bool:
+    n, p = design.shape
+    if settings.update == "residual" or 24 * p * p > settings.memory_budget:
+        return False
+    return gram_cost(design) < n_problems * (4 * design.matrix.pass_cost + 30 * n)
+
+
+def _own_weights(value: Any, shape: tuple[int, ...]) -> Floats:
+    weights = as_floats(value, "sample_weight").T
+    if weights.shape != shape:
+        raise ValueError(f"sample_weight must have Y's shape {shape[::-1]}, or be a vector")
+    return np.array([as_weights(weight, shape[1]) for weight in weights])
+
+
+def _as_left_out(value: Any, problem: Problem, n_problems: int) -> np.ndarray:
+    columns, p = as_array(value, "leave_out"), problem.schema.n_features
+    if columns.shape != (n_problems,) or columns.dtype.kind not in "iu":
+        raise ValueError(f"leave_out must hold one column number for each of {n_problems} problems")
+    if columns.min() < -1 or columns.max() >= p:
+        raise ValueError(f"leave_out has a column number out of range for {p} features")
+    if problem.settings.feature_groups is not None:
+        raise ValueError("leave_out cannot go with feature_groups")
+    return np.ascontiguousarray(columns, np.intp)
+
+
+def _run(
+    problem: Problem, parts: Parts, n_problems: int, alpha: Any, leave_out: Any, size: int
+) -> Batch:
+    """`size` is about the numbers that one problem holds before it is solved."""
+    settings, p = problem.settings, problem.schema.n_features
+    alphas = as_vector(alpha, "alpha", n_problems, "problem").copy()
+    if alphas.min() < 0:
+        raise ValueError("alpha has a negative entry")
+    left_out = None if leave_out is None else _as_left_out(leave_out, problem, n_problems)
+    coef, intercept = np.zeros((n_problems, p)), np.empty(n_problems)
+    warm, summaries = settings.coef_init is not None, np.empty((n_problems, 6))
+    if warm:
+        start = as_floats(settings.coef_init, "coef_init")
+        if start.shape not in ((p,), coef.shape):
+            raise ValueError(f"coef_init must have shape {coef.shape}, not {start.shape}")
+        coef[:] = start
+    make_penalty = problem.penalty_maker()
+
+    def solve_share(first: int) -> None:
+        *arguments, _, has_dual, callback = problem.solver_arguments()
+
+        def make_solver(k: int) -> Solver:
+            view, own_loss, ridge = parts(k)
+            return Solver(view, own_loss, make_penalty(), *arguments, ridge, has_dual, callback)
+
+        stop, group = min(first + step, n_problems), max(20_000 // size, 1)
+        solve_range(
+            make_solver, first, stop, alphas, left_out, warm, coef, intercept, summaries, group
+        )
+        if bar is not None:
+            bar.update(stop - first)
+
+    n_threads = thread_count(settings.n_threads) if n_problems * size > 5000 else 1
+    step = -(-n_problems // (8 * n_threads))
+    with progress_bar(n_problems, settings.progress) as bar:
+        map_threads(solve_share, range(0, n_problems, step), n_threads)
+    intercept += problem.y_shift
+    if problem.x_shift is not None:
+        intercept -= coef @ problem.x_shift
+    objective, _, gap, kkt_residual, n_iter, status = summaries.T.copy()
+    warn_if_short(status.tolist(), settings.warn, stacklevel=4)
+    outcome = objective, gap, kkt_residual, status == Status.CONVERGED, n_iter.astype(np.intp)
+    return Batch(alphas, coef, intercept, *outcome, replace(problem.schema, n_outputs=n_problems))

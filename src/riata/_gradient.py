@@ -1,0 +1,274 @@
+"""Gradient methods, which need only products with X and its transpose."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ._data import Data
+from ._design import Design
+from ._inputs import Floats, as_count, as_vector
+from ._options import Settings
+from ._penalties import column_factors
+from ._problem import Problem, pose
+from ._results import linear_predictor
+from ._views import Statistics, centre_rows, view_of
+from .core.newton import Status
+from .core.proximal import Proximal
+from .core.solve import NULL_RIDGE_SHARE
+
+Summary = tuple[float, float, float, float]  # objective, loss, gap, optimality residual
+
+
+@dataclass
+class GradientProblem(Problem):
+    data: Any = None
+    validation: Data | None = None
+    patience: float = np.inf
+
+    def stop_early(self, validation: Data, patience: int | None) -> None:
+        self.validation = validation
+        self.patience = np.inf if patience is None else as_count(patience, "patience", 1)
+
+    def validation_loss(self, coef: Floats, intercept: Floats) -> float | None:
+        if (data := self.validation) is None:
+            return None
+        intercept = intercept + self.y_shift - (0 if self.x_shift is None else coef @ self.x_shift)
+        eta = linear_predictor(data.design.values, coef[None], intercept)[:, 0]
+        eta = eta + (0 if data.offset is None else data.offset)
+        return self.settings.family.loss(data.y, data.weight, None).value(eta.copy())
+
+    def solver(self) -> Any:
+        return GradientSolver(self)
+
+    def new_path(self, solver: Any) -> Any:
+        return solver
+
+
+def pose_gradient(data: Data, settings: Settings) -> GradientProblem:
+    family, operator = settings.family, data.design.is_operator
+    if settings.dropout or (operator and (settings.standardize or settings.batch_size)):
+        raise ValueError(
+            "gradient methods do not take dropout, nor standardize or batch_size for an operator"
+        )
+    if settings.batch_size and family.name == "cox":
+        raise ValueError(f"batch_size needs a loss that is a sum over rows, unlike {family!r}")
+    view, y_shift, x_shift = None, 0.0, None
+    if settings.fit_intercept:
+        family.require_finite_intercept(data.y, data.weight)
+        if family.shifts_with_y:
+            y, y_shift = centre_rows(data.y, data.weight)
+            data = replace(data, y=y)
+    if not operator:
+        view, design, x_shift = view_of(data, settings, None)
+        data = replace(data, design=design)
+    return GradientProblem(data.schema, settings, view, None, y_shift, x_shift, data=data)
+
+
+class GradientSolver:
+    """Stands in for the compiled solver and its path.
+
+    A point is (n_outputs, n_features + 1): the coefficients of the centred and scaled columns, and
+    last that of a constant column, which is scaled like the largest direction among the others.
+    """
+
+    def __init__(self, problem: GradientProblem) -> None:
+        self.problem, self.settings, self.data = problem, problem.settings, problem.data
+        data, settings, p = self.data, self.settings, problem.schema.n_features
+        self.X, self.rng = data.design.rows, np.random.default_rng(settings.random_state)
+        self.centre = settings.fit_intercept * (self.X.T @ data.weight)
+        self.gain = np.ones(p) if problem.view is None else Statistics.of(problem.view).gain
+        self.loss = settings.family.loss(data.y, data.weight, None)
+        self.penalty = Proximal(problem.penalty_maker()(), len(data.y), self.gain)
+        self.factor = column_factors(settings, p)
+        self.constant = 0.0
+        self.spread = self._largest_eigenvalue()
+        self.constant = settings.fit_intercept * self.spread**0.5
+        self.point = np.zeros((len(data.y), p + 1))
+        self.null_loss = self._fit_free(np.zeros(0, int), self.point)[0]
+        self.lipschitz, self.started = self.spread, time.perf_counter()
+        self.fits: list[tuple[Floats, Floats, tuple[float, ...]]] = []
+
+    def _predict(self, point: Floats, rows: Any = None) -> Floats:
+        X, offset = self.X if rows is None else self.X[rows], self.data.offset
+        coef, intercept = self._unscale(point)
+        eta = np.ascontiguousarray((X @ coef.T).T + intercept[:, None])
+        return eta if offset is None else eta + (offset if rows is None else offset[:, rows])
+
+    def _correlate(self, residual: Floats, rows: Any = None) -> Floats:
+        X, totals = self.X if rows is None else self.X[rows], residual.sum(axis=1, keepdims=True)
+        columns = ((X.T @ residual.T).T - totals * self.centre) * self.gain
+        return np.hstack([columns, totals * self.constant])
+
+    def _unscale(self, point: Floats) -> tuple[Floats, Floats]:
+        coef = point[:, :-1] * self.gain
+        return coef, point[:, -1] * self.constant - coef @ self.centre
+
+    def _prox(self, alpha: float, point: Floats, step: float) -> Floats:
+        coef = point[:, :-1].copy()
+        self.penalty.prox(alpha, coef, step)
+        return np.hstack([coef, point[:, -1:]])
+
+    def _largest_eigenvalue(self) -> float:
+        """Of the weighted covariance, roughly: by the power method."""
+        vector, size = self.rng.standard_normal((1, len(self.gain) + 1)), 1.0
+        for _ in range(8):
+            coef, intercept = self._unscale(vector / size)
+            vector = self._correlate((self.X @ coef[0] + intercept)[None] * self.data.weight)
+            size = float(np.linalg.norm(vector)) or 1.0
+        if not np.isfinite(size):
+            raise ValueError("X gives NaN or infinity in its products")
+        return size
+
+    def _fit_free(self, columns: np.ndarray, point: Floats) -> tuple[float, Floats, Any]:
+        """The loss, dual point and compiled solver once these columns and the intercept are fitted."""
+        settings, p = self.settings, len(self.gain)
+        held = point.copy()
+        held[:, columns] = 0
+        units = np.zeros((p, max(len(columns), 1)))
+        units[columns, np.arange(len(columns))] = 1
+        bounds = {
+            name: as_vector(bound, name, p, "feature", infinite=True)[columns]
+            for name in ("lower", "upper")
+            if (bound := getattr(settings, name)) is not None and len(columns)
+        }
+        free = Settings(
+            settings.family, penalty_factor=0, fit_intercept=settings.fit_intercept, **bounds
+        )
+        design = Design.of(self.X @ units if len(columns) else np.zeros((self.X.shape[0], 1)))
+        schema = replace(self.data.schema, n_features=units.shape[1])
+        data = replace(self.data, design=design, schema=schema, offset=self._predict(held))
+        solver = pose(data, free).solver()
+        value, dual = solver.null_dual()
+        return value, np.frombuffer(dual).reshape(self.data.y.shape), solver
+
+    def certify(self, alpha: float, point: Floats) -> Summary:
+        coef, residual = point[:, :-1].copy(), np.empty(self.data.y.shape)
+        loss = self.loss.value(self._predict(point), residual)
+        objective, step = loss + self.penalty.value(alpha, coef), 1 / self.lipschitz
+        moved = self._prox(alpha, point + step * self._correlate(residual), step) - point
+        kkt_residual = abs(moved).max() / np.sqrt(2 * step * max(self.null_loss, loss, 1e-300))
+        if alpha == 0:
+            return objective, loss, np.nan, kkt_residual
+        least, dual, solver = self._fit_free(np.flatnonzero(self.factor == 0), point)
+        g = self._correlate(dual)[:, :-1].copy()
+        scale, gap = solver.loss_gap(self.penalty.dual_scale(alpha, coef, g))
+        gap += loss - least + self.penalty.gap(alpha, coef, g, scale)
+        return objective, loss, max(min(gap, objective), 0.0), kkt_residual
+
+    def _verdict(self, alpha: float, summary: Summary) -> Status | None:
+        objective, _, gap, kkt_residual = summary
+        stop = self.settings.callback and self.problem.report(self.started, alpha, objective, gap)
+        tol = max(self.settings.tol, 1e-13)
+        if kkt_residual <= tol if alpha == 0 else gap <= tol * objective:
+            return Status.CONVERGED
+        return Status.STOPPED if stop else None
+
+    def accelerate(self, alpha: float) -> tuple[Summary, int, Status]:
+        """FISTA, with a step that adapts both ways, and restarts when momentum turns uphill."""
+        point = before = self._prox(alpha, self.point, 1e-300)
+        eta = eta_before = self._predict(point)
+        residual, new_residual = np.empty_like(eta), np.empty_like(eta)
+        n_steps = since_restart = next_check = 0
+        while True:
+            if n_steps >= min(next_check, self.settings.max_iter):
+                self.point, summary = point, self.certify(alpha, point)
+                status, next_check = self._verdict(alpha, summary), 10 + n_steps * 21 // 20
+                if status is not None or n_steps >= self.settings.max_iter:
+                    return summary, n_steps, Status.OUT_OF_ITERATIONS if status is None else status
+            momentum = since_restart / (since_restart + 3)
+            ahead, eta_ahead = (
+                point + momentum * (point - before),
+                eta + momentum * (eta - eta_before),
+            )
+            self.loss.value(eta_ahead, residual)
+            downhill, self.lipschitz = self._correlate(residual), self.lipschitz * 0.9
+            for _ in range(200):
+                new = self._prox(alpha, ahead + downhill / self.lipschitz, 1 / self.lipschitz)
+                new_eta, length = self._predict(new), np.vdot(new - ahead, new - ahead)
+                self.loss.value(new_eta, new_residual)
+                bend = np.vdot(residual - new_residual, new_eta - eta_ahead)
+                if bend <= self.lipschitz * length or length <= 1e-28 * np.vdot(new, new):
+                    break
+                self.lipschitz *= 2
+            self.lipschitz /= 0.9 if length == 0 else 1
+            since_restart = 0 if np.vdot(ahead - new, new - point) > 0 else since_restart + 1
+            before, eta_before, point, eta, n_steps = point, eta, new, new_eta, n_steps + 1
+
+    def descend_stochastically(self, alpha: float) -> tuple[Summary, int, Status]:
+        """Mini-batch steps, each followed by weight decay and soft-thresholding: the prox."""
+        data, size = self.data, self.settings.batch_size or 1
+        point = best = self._prox(alpha, self.point, 1e-300)
+        rows_in_play = np.flatnonzero(data.weight)
+        n_batches = -(-len(rows_in_play) // size)
+        trace = np.sum(Statistics.of(self.problem.view).norm ** 2) + self.constant**2
+        spread = (self.spread + trace / size) * data.weight.max() * len(rows_in_play)
+        best_loss, best_epoch, epoch, status = np.inf, 0, 0, None
+        summary, rate = self.certify(alpha, point), 1 / spread
+        while status is None and epoch < self.settings.max_iter:
+            epoch, trial = epoch + 1, point
+            step = rate / (1 + epoch / 10)
+            with np.errstate(over="ignore", invalid="ignore"):
+                for rows in np.array_split(self.rng.permutation(rows_in_play), n_batches):
+                    y, residual = data.y[:, rows].copy(), np.empty((len(data.y), len(rows)))
+                    loss = self.settings.family.loss(y, data.weight[rows] * n_batches, None)
+                    loss.value(np.ascontiguousarray(self._predict(trial, rows)), residual)
+                    trial = self._prox(alpha, trial + step * self._correlate(residual, rows), step)
+                if not self.loss.value(self._predict(trial)) <= 1.5 * summary[0]:
+                    rate /= 4  # the loss curves more than least squares: take the epoch back
+                    continue
+            point, summary = trial, self.certify(alpha, trial)
+            status = self._verdict(alpha, summary)
+            held_out = self.problem.validation_loss(*self._unscale(point))
+            if held_out is None or held_out < best_loss:
+                best, best_loss, best_epoch = point, held_out or 0, epoch
+            elif epoch - best_epoch >= self.problem.patience:
+                status = Status.STOPPED
+        if best is not point:
+            summary, status = self.certify(alpha, best), Status.STOPPED
+        self.point = best
+        return summary, epoch, Status.OUT_OF_ITERATIONS if status is None else status
+
+    def alpha_max(self) -> float:
+        rest = self._prox(0, 0 * self.point, 1)
+        loss, dual, _ = self._fit_free(np.flatnonzero(self.factor == 0), rest)
+        g, penalised = self._correlate(dual)[:, :-1].copy(), self.factor > 0
+        if self.settings.l1_ratio > 0 or loss <= 0:
+            return self.penalty.alpha_max(g)
+        return float(
+            (g[:, penalised] ** 2 / self.factor[penalised]).sum() / loss / NULL_RIDGE_SHARE
+        )
+
+    def duality_gap(self, coef: Floats, intercept: Floats, alpha: float) -> float:
+        self.warm_start(coef)
+        self.point[:, -1] = (intercept + coef @ self.centre) / (self.constant or 1)
+        allowed = np.allclose(self._prox(0, self.point, 1), self.point, 1e-14, 0)
+        return self.certify(alpha, self.point)[2] if allowed else np.inf
+
+    def warm_start(self, coef: Floats) -> None:
+        self.point[:, :-1] = coef / self.gain
+
+    @property
+    def size(self) -> int:
+        return len(self.fits)
+
+    def advance(self, alphas: Floats, stop: int, max_nonzero: int) -> bool:
+        method = self.descend_stochastically if self.settings.batch_size else self.accelerate
+        for alpha in alphas[self.size : stop]:
+            summary, n_iter, status = method(alpha)
+            coef, intercept = self._unscale(self.point)
+            if np.count_nonzero(coef) > max_nonzero:
+                return False
+            self.fits.append((coef.ravel(), intercept, (*summary, n_iter, status)))
+            if status == Status.STOPPED:
+                return False
+        return True
+
+    def results(self, first: int) -> tuple[np.ndarray, ...]:
+        coefs, intercepts, summaries = (
+            np.array([f[i] for f in self.fits[first:]]) for i in range(3)
+        )
+        fits, columns = np.nonzero(coefs.reshape(-1, self.point[:, 1:].size))
+        ends = np.searchsorted(fits, np.arange(len(coefs) + 1))
+        return coefs[coefs != 0], columns.copy(), ends, intercepts, summaries

@@ -1,0 +1,60 @@
+"""X and y as one fit sees them: centred and scaled under its row weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ._data import Data
+from ._design import Design
+from ._inputs import Floats
+from ._options import Settings
+from ._threads import is_cancelled, thread_count
+from .core.matrix import View
+from .core.monitor import Monitor
+
+
+class Statistics(NamedTuple):
+    """A view's vectors, one entry per column."""
+
+    mean: Floats
+    variance: Floats
+    centre: Floats
+    gain: Floats
+    norm: Floats
+    product: Floats
+
+    @classmethod
+    def of(cls, view: View) -> "Statistics":
+        return cls(*np.frombuffer(view.statistics()).reshape(6, -1))
+
+
+def monitor_for(settings: Settings) -> Monitor:
+    return Monitor(is_cancelled, thread_count(settings.n_threads))
+
+
+def centre_rows(y: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """Each row of y less its weighted mean, and the means. A constant row gives 0 exactly."""
+    if weight.ndim == 1:
+        origin = y[:, weight.argmax()]
+    else:
+        origin = y[np.arange(len(y)), weight.argmax(axis=1)]
+    centred = y - origin[:, None]
+    mean = centred @ weight if weight.ndim == 1 else (centred * weight).sum(axis=1)
+    centred -= mean[:, None]
+    return centred, origin + mean
+
+
+def view_of(
+    data: Data, settings: Settings, probe: Floats | None
+) -> tuple[View, Design, Floats | None]:
+    """The view of X, the design beneath it, and what that design has subtracted from X."""
+    design, shift, monitor = data.design, None, monitor_for(settings)
+    arguments = data.weight, data.uniform, probe, settings.fit_intercept, settings.standardize
+    view = View(design.matrix, *arguments, monitor)
+    if design.is_sparse and view.largest_offset > 10:
+        # Centring that is applied after the products would cancel in these columns.
+        statistics = Statistics.of(view)
+        columns = statistics.mean**2 > 100 * statistics.variance
+        design, shift = design.shifted(columns, int(data.weight.argmax()))
+        view = View(design.matrix, *arguments, monitor)
+    return view, design, shift

@@ -1,0 +1,140 @@
+"""Cox's partial likelihood, with Breslow's or Efron's treatment of ties, in strata."""
+
+from libc.math cimport INFINITY, NAN, log
+
+from . cimport kernels
+from .loss cimport Loss
+from .memory cimport Arena, clear
+
+
+cdef class Cox(Loss):
+    """y is the event indicator. `order` sorts the rows by stratum and then by falling time;
+    `tie_end` and `stratum_end` end the runs of equal times in it, and the strata among those.
+
+    The curvature is each row's expected number of events, an upper bound of the true Hessian. What
+    it leaves out is nearly the centring that an intercept brings, so one is fitted and dropped.
+    """
+
+    cdef const Py_ssize_t* order
+    cdef const Py_ssize_t* tie_end
+    cdef const Py_ssize_t* stratum_end
+    cdef Py_ssize_t n_strata
+    cdef bint efron
+    cdef double* risk
+    cdef double* expected
+    cdef double* hazard  # of each run of ties: for the rows that survive it, and for its events
+
+    def __init__(self, y, weight, offset, order, tie_end, stratum_end, bint efron):
+        Loss.__init__(self, y, weight, offset)
+        self.has_conjugate, self.efron, self.n_strata = False, efron, len(stratum_end) - 1
+        self.order = <Py_ssize_t*>self.address(order, order.nbytes)
+        self.tie_end = <Py_ssize_t*>self.address(tie_end, tie_end.nbytes)
+        self.stratum_end = <Py_ssize_t*>self.address(stratum_end, stratum_end.nbytes)
+        self.reserve(&self.risk, self.n_rows)
+        self.reserve(&self.expected, self.n_rows)
+        self.reserve(&self.hazard, 2 * len(tie_end))
+
+    cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
+        cdef Py_ssize_t s, i
+        cdef double result = 0
+        for s in range(self.n_strata):
+            result += self.evaluate_stratum(self.stratum_end[s], self.stratum_end[s + 1], eta)
+        for i in range(self.n_rows):
+            residual[i] = self.weight[i] * self.y[i] - self.expected[i]
+        return result
+
+    cdef double evaluate_stratum(self, Py_ssize_t first, Py_ssize_t stop,
+                                 const double* eta) noexcept nogil:
+        cdef Py_ssize_t low = self.tie_end[first], high = self.tie_end[stop], t, r, i, k
+        cdef Py_ssize_t n_events, n_terms
+        cdef double top = -INFINITY, result = 0, at_risk = 0, cumulative = 0
+        cdef double events, event_risk, share, mass, total
+        for r in range(low, high):
+            if self.weight[self.order[r]] > 0:
+                top = max(top, eta[self.order[r]])
+        for r in range(low, high):
+            self.risk[r] = min(eta[self.order[r]] - top, 0.0)
+            if self.risk[r] < -600 and self.weight[self.order[r]] * self.y[self.order[r]] > 0:
+                return INFINITY  # beyond the range of float64
+        kernels.exponentials(high - low, self.risk + low, self.risk + low)
+
+        for t in range(first, stop):
+            n_events, events, event_risk = 0, 0, 0
+            for r in range(self.tie_end[t], self.tie_end[t + 1]):
+                i = self.order[r]
+                self.risk[r] *= self.weight[i]
+                at_risk += self.risk[r]
+                if self.y[i] * self.weight[i] > 0:
+                    n_events += 1
+                    events += self.weight[i]
+                    event_risk += self.risk[r]
+                    result -= self.weight[i] * (eta[i] - top)
+            self.hazard[2 * t] = self.hazard[2 * t + 1] = 0
+            n_terms = n_events if self.efron else min(n_events, 1)
+            for k in range(n_terms):  # Efron takes the tied events out of the risk set bit by bit
+                share, mass = <double>k / n_terms, events / n_terms
+                total = at_risk - share * event_risk
+                result += mass * log(total / (events * (1 - share)))  # 0 for a perfect fit
+                self.hazard[2 * t] += mass / total
+                self.hazard[2 * t + 1] += mass * (1 - share) / total
+
+        for t in range(stop - 1, first - 1, -1):
+            for r in range(self.tie_end[t], self.tie_end[t + 1]):
+                i = self.order[r]
+                self.expected[i] = self.risk[r] * (cumulative + self.hazard[2 * t + (self.y[i] > 0)])
+            cumulative += self.hazard[2 * t]
+        return result
+
+    cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(self.n_rows):
+            diagonal[i] = self.expected[i] + 1e-30 * self.weight[i]
+
+    def discordance(self, ranks):
+        """The weighted share of comparable pairs that these ranks of risk put in the wrong order.
+
+        An event is compared with the rows of its stratum that outlive it. Equal ranks count half.
+        """
+        cdef Arena arrays = Arena()
+        cdef Py_ssize_t n = self.n_rows, s, t, r, i
+        cdef const Py_ssize_t* rank = <Py_ssize_t*>arrays.address(ranks, n * sizeof(Py_ssize_t))
+        cdef double* tree = self.risk  # Fenwick's, of the weight that has outlived, by rank
+        cdef double pairs = 0, right = 0, outlived
+        clear(n, tree)
+        for s in range(self.n_strata):
+            outlived = 0
+            for t in range(self.stratum_end[s], self.stratum_end[s + 1]):
+                outlived += self.add_ties(t, 0, rank, 1)
+                for r in range(self.tie_end[t], self.tie_end[t + 1]):
+                    i = self.order[r]
+                    pairs += self.y[i] * self.weight[i] * outlived
+                    right += self.y[i] * self.weight[i] * (sum_below(tree, rank[i])
+                                                           + sum_below(tree, rank[i] + 1)) / 2
+                outlived += self.add_ties(t, 1, rank, 1)
+            for t in range(self.stratum_end[s], self.stratum_end[s + 1]):
+                self.add_ties(t, 0, rank, -1)
+                self.add_ties(t, 1, rank, -1)
+        return 1 - right / pairs if pairs > 0 else NAN
+
+    cdef double add_ties(self, Py_ssize_t t, double event, const Py_ssize_t* rank,
+                         double sign) noexcept nogil:
+        """Add a run's events, or its censored rows, to the tree. Return their weight."""
+        cdef Py_ssize_t r, i, node
+        cdef double total = 0
+        for r in range(self.tie_end[t], self.tie_end[t + 1]):
+            i = self.order[r]
+            if self.y[i] == event:
+                total += self.weight[i]
+                node = rank[i]
+                while node < self.n_rows:
+                    self.risk[node] += sign * self.weight[i]
+                    node |= node + 1
+        return total
+
+
+cdef double sum_below(const double* tree, Py_ssize_t rank) noexcept nogil:
+    cdef double total = 0
+    while rank > 0:
+        total += tree[rank - 1]
+        rank &= rank - 1
+    return total

@@ -1,0 +1,100 @@
+"""The families beyond least squares, against peers and on real data."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from reference import Reference, assert_optimal, real_data, simulate
+from sklearn.linear_model import TweedieRegressor
+from sklearn.svm import LinearSVC
+
+import riata
+
+
+@pytest.mark.parametrize("power", [1, 1.01, 1.3, 1.99, 2])
+def test_tweedie_matches_scikit_learn(power):
+    X, y, _ = simulate("gamma" if power == 2 else "tweedie", 200)
+    peer = TweedieRegressor(power=power, alpha=0.1, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    fit = riata.solve(X, y, 0.1, family=riata.Tweedie(power), l1_ratio=0)
+    assert_allclose([*fit.coef, fit.intercept], [*peer.coef_, peer.intercept_], atol=1e-8)
+
+
+def test_squared_hinge_matches_liblinear():
+    X, y, family = simulate("squared_hinge", 200)
+    peer = LinearSVC(C=0.5, fit_intercept=False, dual=True, tol=1e-10, max_iter=10**6).fit(X, y)
+    fit = riata.solve(X, y, 1 / 200, family=family, l1_ratio=0, fit_intercept=False)
+    assert_allclose(fit.coef, peer.coef_[0], atol=1e-7)
+
+
+def test_huber_lies_between_least_squares_and_the_median():
+    X, y, _ = simulate("huber", 61)
+    wide = riata.solve(X, y, 0.05, family=riata.Huber(1e6))
+    assert_allclose(wide.coef, riata.solve(X, y, 0.05).coef, atol=1e-9)
+    narrow = riata.solve(X, 1e6 * y, 10, family=riata.Huber(1))
+    assert_allclose(narrow.intercept, 1e6 * np.median(y), atol=1)
+    assert riata.path(X, 1e6 * y + 1e9, family="huber").converged.all()
+
+
+@pytest.mark.parametrize("ties", ["breslow", "efron"])
+@pytest.mark.parametrize("n_columns", [2, 3])
+def test_cox_ties_and_strata(ties, n_columns):
+    X, y, _ = simulate("cox", 100)
+    y, options = (
+        y[:, :n_columns],
+        dict(family=riata.Cox(ties), sample_weight=1 + np.arange(100) % 3),
+    )
+    fit = riata.solve(X, y, 0.02, **options)
+    assert_optimal(fit, X, y, **options)
+    assert fit.intercept == 0
+    assert_allclose(fit.predict(X), np.exp(X @ fit.coef))
+
+
+def test_concordance_counts_comparable_pairs():
+    X, y, family = simulate("cox", 120)
+    X, weight = X.round(), 1 + np.arange(120) % 3
+    options = dict(family=family, sample_weight=weight, alphas=[0.05], scoring="concordance")
+    cv = riata.cross_validate(X, y, [(np.arange(120), np.arange(120))], **options)
+    risk, (time, event, stratum) = cv.best.predict(X, kind="link"), y.T
+    outlives = (time > time[:, None]) | ((time == time[:, None]) & (event == 0))
+    pairs = np.outer(weight * event, weight) * outlives * (stratum == stratum[:, None])
+    wrong = (np.sign((risk - risk[:, None]).round(10)) + 1) / 2
+    assert_allclose(cv.loss[0, 0], np.average(wrong, weights=pairs))
+
+
+@pytest.mark.parametrize("kind", ["binomial", "poisson", "multinomial", "huber", "gamma", "cox"])
+def test_the_objective_never_rises_from_a_wild_start(kind):
+    X, y, family = simulate(kind)
+    start = 5 * np.random.default_rng(0).standard_normal(
+        riata.solve(X, y, 1, family=family).coef.shape
+    )
+    options = dict(family=family, coef_init=start, warn=False)
+    objectives = [riata.solve(X, y, 0.01, max_iter=k, **options).objective for k in range(30)]
+    assert np.isfinite(objectives).all() and max(objectives) == objectives[0] > objectives[-1]
+    assert_optimal(riata.solve(X, y, 0.01, **options), X, y, family=family)
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "options"),
+    [
+        ("riboflavin", "y", {}),
+        ("kc_house", "y", {}),
+        ("imdb_reviews", "y", {"alpha_min_ratio": 0.1}),
+        ("leukemia_golub", "y", {"family": "binomial"}),
+        ("khan_srbct", "y", {"family": "multinomial"}),
+        ("khan_srbct", "y", {"family": "multinomial", "joint": True}),
+        ("mnist5k", "y", {"family": "multinomial", "alpha_min_ratio": 0.1}),
+        ("mice_snp", "Y_multi", {"alpha_min_ratio": 0.3}),
+        ("insurance_bemtpl97", "y", {"family": "poisson", "alpha_min_ratio": 0.01}),
+        ("insurance_bemtpl97", "amount", {"family": "tweedie", "alpha_min_ratio": 0.01}),
+        ("cox_flchain", "y", {"family": "cox", "alpha_min_ratio": 0.01}),
+    ],
+)
+def test_real_data(name, target, options):
+    data = real_data(name)
+    X, y, options = data["X"], data[target], {**options, "standardize": True}
+    if "offset" in data:
+        options["offset"] = data["offset"]
+    path = riata.path(X, y, 10, **options)
+    fit, reference = path[-1], Reference(X, y.astype(float), **options)
+    assert path.converged.all()
+    assert reference.violation(fit.coef, fit.intercept, fit.alpha) < 0.02 * fit.alpha
+    assert_allclose(reference.objective(fit.coef, fit.intercept, fit.alpha), fit.objective)
