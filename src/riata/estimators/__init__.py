@@ -1,0 +1,29 @@
+"""scikit-learn estimators. They translate its conventions, and leave the numerics to riata."""
+
+from ._glm import GLM, GLMCV, PoissonRegressor
+from ._lasso import ElasticNet, GroupLasso, Lasso, MultiTaskElasticNet, MultiTaskLasso
+from ._lasso_cv import ElasticNetCV, LassoCV, MultiTaskElasticNetCV, MultiTaskLassoCV
+from ._logistic import LogisticRegression, LogisticRegressionCV
+from ._paths import enet_path, lasso_path
+from ._ridge import Ridge, RidgeCV
+
+__all__ = [
+    "GLM",
+    "GLMCV",
+    "ElasticNet",
+    "ElasticNetCV",
+    "GroupLasso",
+    "Lasso",
+    "LassoCV",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "MultiTaskElasticNet",
+    "MultiTaskElasticNetCV",
+    "MultiTaskLasso",
+    "MultiTaskLassoCV",
+    "PoissonRegressor",
+    "Ridge",
+    "RidgeCV",
+    "enet_path",
+    "lasso_path",
+]

@@ -1,0 +1,135 @@
+"""What the estimators share. Their parameters are dataclass fields, so each is declared once."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeVar, dataclass_transform
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from .._design import Design
+from .._fit import solve
+from .._inputs import as_array, as_flag, as_floats, as_offset
+from .._results import Fit
+from ._translate import (
+    SHARED,
+    SKLEARN_MAX_ITER,
+    SKLEARN_TOL,
+    as_design,
+    as_options,
+    check_converged,
+    result_dtype,
+)
+
+Class = TypeVar("Class", bound=type)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def parameters(cls: Class) -> Class:
+    """Write the `__init__` that scikit-learn asks for: it stores its keywords, and nothing more."""
+    return dataclass(cls, kw_only=True, repr=False, eq=False)  # type: ignore[call-overload]
+
+
+@parameters
+class LinearModel(BaseEstimator):
+    """Reads X and y, stores a solution, and computes the linear predictor."""
+
+    fit_intercept: bool = True
+
+    _multi_output: ClassVar[bool] = False
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.required = True
+        tags.target_tags.multi_output = self._multi_output
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def _read(self, X: Any, y: Any) -> tuple[Design, np.ndarray, type]:
+        """Start a fit: X, y and the dtype of the results. The solver checks the values."""
+        design = as_design(X)
+        if y is None or hasattr(X, "columns"):
+            validate_data(self, X, y, skip_check_array=True)
+        else:
+            self.n_features_in_ = design.shape[1]
+            vars(self).pop("feature_names_in_", None)
+        y = as_array(y, "y")
+        if y.shape[:1] != design.shape[:1]:
+            raise ValueError(f"X has {design.shape[0]} rows, but y has shape {y.shape}")
+        return design, self._shape_target(y), result_dtype(X)
+
+    def _shape_target(self, y: np.ndarray) -> np.ndarray:
+        return y if y.ndim == 1 or self._multi_output else column_or_1d(y, warn=True)
+
+    def _store(self, coef: Any, intercept: Any, dtype: type) -> None:
+        self.coef_: Any = np.array(coef, dtype)  # a copy: riata's results are read-only
+        self.intercept_: Any = np.array(intercept, dtype)[()]
+
+    def _linear(self, X: Any, offset: Any = None) -> np.ndarray:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        design = as_design(X)
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        elif hasattr(self, "feature_names_in_") or design.shape[1] != np.shape(self.coef_)[-1]:
+            validate_data(self, design.values, reset=False, skip_check_array=True)
+        design.require_finite()
+        eta = design.values @ np.transpose(self.coef_)
+        eta = (eta.toarray() if sp.issparse(eta) else eta) + self.intercept_
+        if offset is not None:
+            eta += as_offset(offset, len(eta), eta[0].size).T.reshape(eta.shape)
+        return eta
+
+
+@parameters
+class Penalised(LinearModel):
+    """A model whose parameters become options of the solver."""
+
+    max_iter: int | None = SKLEARN_MAX_ITER
+    tol: float = SKLEARN_TOL
+    penalty_factor: ArrayLike | None = None
+    standardize: bool = False
+
+    _usual_max_iter: ClassVar[int] = SKLEARN_MAX_ITER
+
+    def _options(self, **given: Any) -> dict[str, Any]:
+        names = *SHARED, "tol", "max_iter", "positive", "n_jobs"
+        params = {name: getattr(self, name) for name in names if hasattr(self, name)}
+        return as_options(params, self._usual_max_iter) | given
+
+    def _start(self) -> np.ndarray | None:
+        """The coefficients to start from, which the caller may have assigned."""
+        if as_flag(getattr(self, "warm_start", False), "warm_start") and hasattr(self, "coef_"):
+            return as_floats(self.coef_, "coef_")
+        return None
+
+    def _solve(self, design: Design, y: Any, alpha: float, options: dict[str, Any]) -> Fit:
+        fit = solve(design, y, alpha, **options)
+        self._record(fit, options)
+        return fit
+
+    def _record(self, result: Any, options: dict[str, Any]) -> None:
+        check_converged(result, options["max_iter"])
+        # A cold start takes a pass over X even where it needs no sweep.
+        self.n_iter_: Any = np.maximum(result.n_iter, options.get("coef_init") is None).tolist()
+
+
+@parameters
+class Bounded:
+    """The parameters that bound the coefficients."""
+
+    lower: ArrayLike | None = None
+    upper: ArrayLike | None = None
+
+
+class Regressor(RegressorMixin, LinearModel):
+    """A least-squares model."""
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict y for each row of X."""
+        return self._linear(X)

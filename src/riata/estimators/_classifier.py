@@ -1,0 +1,78 @@
+"""What linear classifiers share."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import check_is_fitted
+
+from .._inputs import Floats, as_labels, as_real
+from ._base import Penalised, parameters
+from ._translate import row_weights
+
+
+@parameters
+class LinearClassifier(ClassifierMixin, Penalised):
+    """Labels, class weights and decisions. `coef_` has one row for two classes, else one each."""
+
+    class_weight: dict[Any, float] | str | None = None
+
+    def _encode(self, y: np.ndarray, sample_weight: Any) -> tuple[np.ndarray, Floats]:
+        """Set `classes_`; return each row's place in it, and its weight times its class's."""
+        self.classes_, codes = class_labels(y)
+        weight = row_weights(sample_weight, len(codes))
+        if self.class_weight is not None:
+            by_class = compute_class_weight(
+                self.class_weight, classes=self.classes_, y=y, sample_weight=weight
+            )
+            if not (np.isfinite(by_class) & (by_class >= 0)).all():
+                raise ValueError(f"class_weight must be finite and non-negative; got {by_class}")
+            weight = weight * by_class[codes]
+        return codes, weight
+
+    def _store(self, coef: Any, intercept: Any, dtype: type) -> None:
+        super()._store(np.atleast_2d(coef), np.atleast_1d(intercept), dtype)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The linear predictor: a column for each class, or for two the second's margin."""
+        eta = self._linear(X)
+        return eta[:, 0] if eta.shape[1] == 1 else eta
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row."""
+        eta = self.decision_function(X)
+        return self.classes_[(eta > 0).astype(np.intp) if eta.ndim == 1 else eta.argmax(axis=1)]
+
+    def sparsify(self) -> Self:
+        """Hold `coef_` as a sparse matrix."""
+        check_is_fitted(self)
+        self.coef_ = sp.csr_array(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Hold `coef_` as an ndarray again."""
+        check_is_fitted(self)
+        if sp.issparse(self.coef_):
+            self.coef_ = self.coef_.toarray()
+        return self
+
+
+def class_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's place among them."""
+    classes, codes = as_labels(y, "y")
+    if classes.dtype.kind == "f" and (classes % 1).any():
+        raise ValueError("y has continuous values, but a classifier needs class labels")
+    if len(classes) < 2:
+        raise ValueError("y has only one class")
+    return classes, codes
+
+
+def strength_of(C: Any, name: str = "C") -> float:
+    """1 / C: the penalty's strength against the weighted sum of the losses."""
+    if np.ndim(C) == 0 and np.inf == C:
+        return 0.0
+    if as_real(C, name) == 0:
+        raise ValueError(f"{name} must be positive")
+    return 1 / float(C)

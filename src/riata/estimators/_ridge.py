@@ -1,0 +1,187 @@
+"""Ridge regression. Its alpha is set against the sum of squared errors, not their mean."""
+
+from collections.abc import Callable
+from dataclasses import field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import get_scorer
+
+from .. import solve, solve_many
+from .._data import Data
+from .._design import Design
+from .._inputs import Floats, as_floats, as_vector
+from .._leave_one_out import RidgeSpectrum
+from .._options import Settings
+from .._threads import serial_blas
+from ._base import Bounded, Penalised, Regressor, parameters
+from ._search import CrossValidated, Metadata, fold_paths, score_folds
+from ._translate import as_options, row_weights
+
+
+@parameters
+class Ridge(Bounded, Regressor, Penalised):
+    """Least squares with an L2 penalty: minimises ``sum((y - X @ w - b)**2) + alpha * sum(w**2)``.
+
+    Parameters
+    ----------
+    alpha : float or array of shape (n_targets,), default 1
+    fit_intercept, positive, tol, max_iter, penalty_factor, standardize, lower, upper
+        As in `ElasticNet`.
+    solver, copy_X, random_state
+        Without effect.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    n_iter_ : ndarray of shape (n_targets,)
+    solver_ : "riata"
+    n_features_in_, feature_names_in_
+    """
+
+    alpha: ArrayLike = field(default=1.0, kw_only=False)
+    max_iter: int | None = None
+    copy_X: bool = True
+    solver: str = "auto"
+    positive: bool = False
+    random_state: int | np.random.RandomState | None = None
+
+    _multi_output: ClassVar[bool] = True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. Weights are not rescaled: doubling them is halving alpha."""
+        design, y, dtype = self._read(X, y)
+        targets = y.reshape(len(y), -1) if y.ndim == 1 else y
+        alphas = as_vector(self.alpha, "alpha", targets.shape[1], "target")
+        if (alphas < 0).any():
+            raise ValueError(f"alpha must be non-negative; got {self.alpha!r}")
+        alphas = alphas / row_weights(sample_weight, len(y)).sum()
+        options = self._options(l1_ratio=0.0, sample_weight=sample_weight)
+        result: Any
+        if targets.shape[1:] == (1,):
+            result = solve(design, targets[:, 0], alphas[0], **options)
+        else:
+            result = solve_many(design, targets, alphas, **options)
+        self._record(result, options)
+        self._store(result.coef, np.reshape(result.intercept, y.shape[1:]), dtype)
+        self.n_iter_, self.solver_ = np.atleast_1d(self.n_iter_), "riata"
+        return self
+
+
+class _Echo(RegressorMixin, BaseEstimator):
+    """Lets a scorer, which wants a model and its input, judge predictions made already."""
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return X
+
+
+@parameters
+class RidgeCV(Regressor, CrossValidated):
+    """`Ridge`, with the alpha that predicts held-out rows best.
+
+    Parameters
+    ----------
+    alphas : sequence of float, default (0.1, 1, 10)
+    cv : int, splitter or iterable of (train, test) pairs, optional
+        By default each row is left out in turn, all from one eigendecomposition.
+    scoring : str or scorer, optional
+        By default the negative mean squared error for leave-one-out, and R squared for folds.
+    rule : {"min", "1se"}, default "min"
+        As in `ElasticNetCV`. For leave-one-out, "1se" needs the default `scoring`.
+    alpha_per_target, store_cv_results : bool, default False
+        For leave-one-out: choose an alpha for each column of y; keep `cv_results_`.
+    fit_intercept : bool, default True
+    gcv_mode
+        Without effect.
+
+    Attributes
+    ----------
+    alpha_, best_score_ : float or ndarray of shape (n_targets,)
+    cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
+        The weighted squared errors or, with `scoring`, the predictions.
+    coef_, intercept_, n_features_in_, feature_names_in_
+        As in `Ridge`.
+    """
+
+    alphas: ArrayLike = field(default=(0.1, 1.0, 10.0), kw_only=False)
+    scoring: Any = None
+    gcv_mode: str | None = None
+    store_cv_results: bool = False
+    alpha_per_target: bool = False
+
+    _multi_output: ClassVar[bool] = True
+
+    def _scorer(self) -> Callable[..., float] | None:
+        return get_scorer(self.scoring)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Choose alpha, and fit all rows. `params` are routed to the splitter and the scorer."""
+        design, y, dtype = self._read(X, y)
+        y, weight = as_floats(y, "y"), row_weights(sample_weight, len(y))
+        for_splitter, for_scorer = self._route(None if sample_weight is None else weight, params)
+        alphas = as_floats(self.alphas, "alphas").ravel()
+        if not len(alphas) or alphas.min() < 0 or (self.cv is None and alphas.min() == 0):
+            raise ValueError("alphas must be a list of positive numbers; 0 needs folds in cv")
+        order = np.argsort(-alphas, kind="stable")
+        if self.cv is None:
+            tables = self._leave_one_out(design, y, weight, alphas, for_scorer, dtype)[..., order]
+        elif self.store_cv_results or self.alpha_per_target:
+            raise ValueError("store_cv_results and alpha_per_target need cv=None")
+        else:
+            splits = self._splits(design, y, for_splitter)
+            options = as_options({"fit_intercept": self.fit_intercept, "l1_ratio": 0.0})
+            paths = fold_paths(design, y, splits, weight, alphas[order], options)
+            scorer = self._scorer() or get_scorer("r2")
+            tables = score_folds(scorer, _as_ridge, paths, design, y, splits, for_scorer)[None]
+        places = [self._choose(scores)[1] for scores in tables]
+        best = [np.nanmean(scores[:, 0, k]) for scores, k in zip(tables, places, strict=True)]
+        self.alpha_, self.best_score_ = alphas[order][places].squeeze()[()], np.squeeze(best)[()]
+        ridge = Ridge(self.alpha_, fit_intercept=self.fit_intercept).fit(design, y, sample_weight)
+        self._store(ridge.coef_, ridge.intercept_, dtype)
+        return self
+
+    def _leave_one_out(
+        self,
+        design: Design,
+        y: Floats,
+        weight: Floats,
+        alphas: Floats,
+        metadata: Metadata,
+        dtype: type,
+    ) -> Floats:
+        """Scores as (n_choices, n_rows, 1, n_alphas). A scorer judges all the rows as one."""
+        if np.count_nonzero(weight) < 2:
+            raise ValueError("leave-one-out needs more than one sample with weight")
+        settings = Settings.of({"fit_intercept": self.fit_intercept, "sample_weight": weight})
+        with serial_blas(design.entries.size):
+            spectrum = RidgeSpectrum(Data.of(design, y, settings), settings)
+            errors = np.array([spectrum.held_out(alpha) for alpha in alphas / weight.sum()]).T
+        errors[weight == 0] = 0
+        if (scorer := self._scorer()) is None:
+            results = errors**2 * weight[:, None, None]
+            scores = -(results if self.alpha_per_target else results.mean(axis=1, keepdims=True))
+        elif self.rule == "1se":
+            raise ValueError("with cv=None, rule='1se' needs scoring=None")
+        else:
+            targets = y.reshape(len(y), -1)
+            results = targets[..., None] - errors
+            parts: Any = range(targets.shape[1])
+            parts = parts if self.alpha_per_target or y.ndim == 1 else [slice(None)]
+            verdicts = [
+                scorer(_Echo(), results[:, part, k], targets[:, part], **metadata)
+                for part in parts
+                for k in range(len(alphas))
+            ]
+            scores = np.reshape(verdicts, (1, len(parts), -1))
+        if self.store_cv_results:
+            self.cv_results_: np.ndarray = results.reshape(*y.shape, -1).astype(dtype)
+        return scores.swapaxes(0, 1)[:, :, None]
+
+
+def _as_ridge(coef: Floats, intercept: Any) -> Ridge:
+    model = Ridge()
+    model._store(coef, intercept, np.float64)
+    return model

@@ -1,0 +1,169 @@
+"""Choosing the penalty on scikit-learn's folds, with its scorers and its metadata routing."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import is_classifier
+from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from .._design import Design
+from .._folds import Split
+from .._inputs import Floats, as_choice
+from .._results import Path
+from .._threads import SMALL, map_threads, serial_blas
+from .._tracing import Tracer
+from .._validation import Search
+from ..core.newton import Status
+from ._base import LinearModel, Penalised, parameters
+from ._translate import as_grid, gap_of, warn_unless
+
+Metadata = dict[str, Any]
+
+
+@parameters
+class CrossValidated(LinearModel):
+    """Hands metadata to the splitter, and to the scorer if there is one."""
+
+    cv: Any = None
+    rule: Literal["min", "1se"] = "min"
+
+    def _scorer(self) -> Callable[..., float] | None:
+        return None
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Where `fit` sends its metadata."""
+        router = MetadataRouter(owner=self).add_self_request(self)
+        router.add(splitter=self.cv, method_mapping=MethodMapping().add("fit", "split"))
+        if (scorer := self._scorer()) is not None:
+            router.add(scorer=scorer, method_mapping=MethodMapping().add("fit", "score"))
+        return router
+
+    def _route(self, sample_weight: Any, params: Metadata) -> tuple[Metadata, Metadata]:
+        """The keywords for the splitter, and for the scorer."""
+        as_choice(self.rule, "rule", ("min", "1se"))
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if get_config()["enable_metadata_routing"] and (weights or params):
+            routed = process_routing(self, "fit", **weights, **params)
+            return routed.splitter.split, routed.scorer.score if self._scorer() else weights
+        if params:
+            raise ValueError(
+                f"{', '.join(params)} in fit is only supported if enable_metadata_routing=True: "
+                "see sklearn.set_config"
+            )
+        return {}, weights
+
+    def _splits(self, design: Design, y: np.ndarray, metadata: Metadata) -> list[Split]:
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        return list(splitter.split(design.values, y, **metadata))
+
+    def _choose(self, scores: Floats) -> tuple[int, int]:
+        """The places of the chosen l1_ratio and strength in (n_folds, n_l1_ratios, n_strengths).
+
+        Higher is better, and the strongest penalty comes first. As in scikit-learn, all the folds
+        count alike, except that one with no score is left out.
+        """
+        scores = scores[~np.isnan(scores).all(axis=(1, 2))]
+        if not len(scores):
+            raise ValueError("the score is undefined in every fold")
+        mean = scores.mean(axis=0)
+        ratio, best = np.unravel_index(np.nanargmax(mean), mean.shape)
+        if self.rule == "1se":
+            error = scores[:, ratio, best].std() / np.sqrt(max(len(scores) - 1, 1))
+            best = np.argmax(mean[ratio] >= mean[ratio, best] - error)
+        return int(ratio), int(best)
+
+
+@parameters
+class AlphaSearch(CrossValidated, Penalised):
+    """Chooses alpha and l1_ratio by riata's own cross-validation."""
+
+    alphas: Any = 100
+    eps: float | None = 1e-3
+    n_jobs: int | None = None
+
+    def _search(
+        self, design: Design, y: Any, dtype: type, scoring: Any, params: Metadata, **rows: Any
+    ) -> Floats:
+        """Store the chosen fit, and return the losses as (n_l1_ratios, n_alphas, n_folds)."""
+        splits = self._splits(design, y, self._route(rows["sample_weight"], params)[0])
+        grid, options = as_grid(self.alphas, self.eps), self._options(**rows)
+        search = Search(design, y, splits, scoring=scoring, options=options, **grid)
+        winner = search.best()
+        _warn(search.statuses)
+        results = winner.alternatives or (winner,)
+        loss = np.stack([result.loss for result in results], axis=1)
+        ratio, best = self._choose(-loss)
+        fit = results[ratio].path[best]
+        self._store(fit.coef, fit.intercept, dtype)
+        self.alpha_, self.l1_ratio_ = fit.alpha, results[ratio].l1_ratio
+        self.dual_gap_, self.n_iter_ = gap_of(fit), max(fit.n_iter, 1)
+        own_grids = len(results) > 1 and not np.iterable(self.alphas)
+        self.alphas_ = np.array([r.alphas for r in results] if own_grids else winner.alphas)
+        return loss.transpose(1, 2, 0)
+
+
+def fold_paths(
+    design: Design,
+    y: np.ndarray,
+    splits: list[Split],
+    weight: Floats,
+    strengths: Floats,
+    options: dict[str, Any],
+) -> list[list[Path]]:
+    """Each fold's path for each l1_ratio, where the penalty is set against the sum of the losses.
+
+    A descending list of `strengths` then means other alphas in every fold, as its weight differs.
+    """
+    options = options | {"sample_weight": weight}
+    search = Search(design, y, splits, alphas=strengths / weight.sum(), options=options)
+    totals = [weight[train].sum() for train, _ in search.splits]
+    if not all(totals):
+        raise ValueError("cv has a fold whose training rows all have zero weight")
+    statuses: list[float] = []
+
+    def trace(fold: int) -> list[Path]:
+        paths = []
+        for settings in search.candidates:
+            tracer = Tracer(search.pose(settings, fold), strengths / totals[fold])
+            tracer.run()
+            path, status = tracer.path()
+            paths.append(path)
+            statuses.extend(status)
+        return paths
+
+    size = design.entries.size
+    with serial_blas(size):
+        n_threads = search.settings.n_threads if size >= SMALL else 1
+        paths = map_threads(trace, range(len(splits)), n_threads)
+    _warn(statuses)
+    return paths
+
+
+def score_folds(
+    scorer: Callable[..., float],
+    as_model: Callable[[Any, Any], LinearModel],
+    paths: list[list[Path]],
+    design: Design,
+    y: np.ndarray,
+    splits: list[Split],
+    metadata: Metadata,
+) -> Floats:
+    """A scorer's verdicts, as (n_folds, n_l1_ratios, n_strengths)."""
+    scores = []
+    for fold, (_, test) in zip(paths, splits, strict=True):
+        X = design.rows[test]
+        keywords = {
+            name: np.asarray(value)[test] if np.shape(value)[:1] == y.shape[:1] else value
+            for name, value in metadata.items()
+        }
+        for path in fold:
+            models = (as_model(fit.coef, fit.intercept) for fit in path)
+            scores.append([scorer(model, X, y[test], **keywords) for model in models])
+    return np.reshape(scores, (len(paths), len(paths[0]), -1))
+
+
+def _warn(statuses: list[float]) -> None:
+    warn_unless(np.equal(statuses, Status.CONVERGED), Status.OUT_OF_ITERATIONS in statuses)
