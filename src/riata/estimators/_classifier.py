@@ -30,6 +30,8 @@ class LinearClassifier(ClassifierMixin, Penalised):
             if not (np.isfinite(by_class) & (by_class >= 0)).all():
                 raise ValueError(f"class_weight must be finite and non-negative; got {by_class}")
             weight = weight * by_class[codes]
+        if np.count_nonzero(np.bincount(codes, weight)) < 2:
+            raise ValueError("y has only one class among the rows with weight")
         return codes, weight
 
     def _store(self, coef: Any, intercept: Any, dtype: type) -> None:

@@ -231,7 +231,6 @@ class GLMCV(AnyFamily, AlphaSearch):
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
     ) -> Self:
         """Choose alpha, and keep the fit on all rows. `params` are routed to the splitter."""
-        design, y, dtype = self._read(X, y)
         rows = {"sample_weight": sample_weight, "offset": offset}
-        self.loss_path_ = self._search(design, y, dtype, self.scoring, params, **rows).squeeze()
+        self.loss_path_ = self._search(X, y, self.scoring, params, **rows)
         return self

@@ -32,7 +32,11 @@ def gram_problem(
     if not np.iterable(precompute):
         as_flag(precompute, "precompute")
         return None
-    gram, (n_rows, n_features), X = as_numbers(precompute, "precompute"), design.shape, design.values
+    gram, (n_rows, n_features), X = (
+        as_numbers(precompute, "precompute"),
+        design.shape,
+        design.values,
+    )
     if gram.shape != (n_features, n_features):
         raise ValueError(f"precompute must be {n_features} x {n_features}; it is {gram.shape}")
     Q, y = as_floats(gram, "precompute") / n_rows, as_floats(y, "y")

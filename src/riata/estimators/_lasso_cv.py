@@ -20,9 +20,7 @@ class DescentCV(Descent, AlphaSearch):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose alpha, and keep the fit on all rows. `params` are routed to the splitter."""
-        design, y, dtype = self._read(X, y)
-        loss = self._search(design, y, dtype, "mse", params, sample_weight=sample_weight)
-        self.mse_path_ = loss.squeeze()
+        self.mse_path_ = self._search(X, y, "mse", params, sample_weight=sample_weight)
         return self
 
 

@@ -155,7 +155,9 @@ class LogisticRegressionCV(Logistic, CrossValidated):
         if self.refit:
             ratio, best = self._choose(scores)
             self.C_, self.l1_ratio_ = float(self.Cs_[order[best]]), float(self.l1_ratios_[ratio])
-            start = coefs[:, ratio, best, :, :-1].mean(axis=0).reshape(paths[0][0].schema.coef_shape)
+            start = (
+                coefs[:, ratio, best, :, :-1].mean(axis=0).reshape(paths[0][0].schema.coef_shape)
+            )
             options.update(l1_ratio=self.l1_ratio_, sample_weight=weight, coef_init=start)
             fit = self._solve(design, codes, strengths[order[best]] / weight.sum(), options)
             self._store(fit.coef, fit.intercept, dtype)

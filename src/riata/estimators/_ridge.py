@@ -30,7 +30,9 @@ class Ridge(Bounded, Regressor, Penalised):
     alpha : float or array of shape (n_targets,), default 1
     fit_intercept, positive, tol, max_iter, penalty_factor, standardize, lower, upper
         As in `ElasticNet`.
-    solver, copy_X, random_state
+    solver : str, default "auto"
+        riata chooses the method. Naming a direct one, "cholesky" or "svd", asks for ``tol=0``.
+    copy_X, random_state
         Without effect.
 
     Attributes
@@ -60,6 +62,8 @@ class Ridge(Bounded, Regressor, Penalised):
             raise ValueError(f"alpha must be non-negative; got {self.alpha!r}")
         alphas = alphas / row_weights(sample_weight, len(y)).sum()
         options = self._options(l1_ratio=0.0, sample_weight=sample_weight)
+        if self.solver in ("cholesky", "svd"):
+            options["tol"] = 0.0
         result: Any
         if targets.shape[1:] == (1,):
             result = solve(design, targets[:, 0], alphas[0], **options)

@@ -22,6 +22,8 @@ from ._translate import as_grid, gap_of, warn_unless
 
 Metadata = dict[str, Any]
 
+DEFAULT_FOLDS = 5
+
 
 @parameters
 class CrossValidated(LinearModel):
@@ -56,7 +58,10 @@ class CrossValidated(LinearModel):
         return {}, weights
 
     def _splits(self, design: Design, y: np.ndarray, metadata: Metadata) -> list[Split]:
-        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        cv, stratify = self.cv, is_classifier(self)
+        if cv is None and stratify:  # some class must have a row for every fold
+            cv = int(np.unique(y, return_counts=True)[1].max().clip(2, DEFAULT_FOLDS))
+        splitter = check_cv(cv, y, classifier=stratify)
         return list(splitter.split(design.values, y, **metadata))
 
     def _choose(self, scores: Floats) -> tuple[int, int]:
@@ -84,11 +89,11 @@ class AlphaSearch(CrossValidated, Penalised):
     eps: float | None = 1e-3
     n_jobs: int | None = None
 
-    def _search(
-        self, design: Design, y: Any, dtype: type, scoring: Any, params: Metadata, **rows: Any
-    ) -> Floats:
-        """Store the chosen fit, and return the losses as (n_l1_ratios, n_alphas, n_folds)."""
-        splits = self._splits(design, y, self._route(rows["sample_weight"], params)[0])
+    def _search(self, X: Any, y: Any, scoring: Any, params: Metadata, **rows: Any) -> Floats:
+        """Store the chosen fit, and return the losses: (n_l1_ratios, n_alphas, n_folds), squeezed."""
+        for_splitter, _ = self._route(rows["sample_weight"], params)
+        design, y, dtype = self._read(X, y)
+        splits = self._splits(design, y, for_splitter)
         grid, options = as_grid(self.alphas, self.eps), self._options(**rows)
         search = Search(design, y, splits, scoring=scoring, options=options, **grid)
         winner = search.best()
@@ -102,7 +107,7 @@ class AlphaSearch(CrossValidated, Penalised):
         self.dual_gap_, self.n_iter_ = gap_of(fit), max(fit.n_iter, 1)
         own_grids = len(results) > 1 and not np.iterable(self.alphas)
         self.alphas_ = np.array([r.alphas for r in results] if own_grids else winner.alphas)
-        return loss.transpose(1, 2, 0)
+        return loss.transpose(1, 2, 0).squeeze()
 
 
 def fold_paths(

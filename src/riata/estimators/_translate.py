@@ -1,5 +1,6 @@
 """From scikit-learn's arguments to riata's, and from riata's outcomes to its warnings."""
 
+import sys
 import warnings
 from typing import Any
 
@@ -124,4 +125,12 @@ def warn_unless(converged: Any, out_of_sweeps: Any) -> None:
     if n_short := count - np.count_nonzero(converged):
         which = "The fit" if count == 1 else f"{n_short} of {count} fits"
         cause = _OUT_OF_SWEEPS if out_of_sweeps else _NO_PROGRESS
-        warnings.warn(f"{which} did not converge: {cause}.", ConvergenceWarning, stacklevel=5)
+        warnings.warn(f"{which} did not converge: {cause}.", ConvergenceWarning, _caller_level())
+
+
+def _caller_level() -> int:
+    """The `stacklevel` that blames the first frame outside this package."""
+    level = 1
+    while sys._getframe(level).f_globals.get("__package__") == __package__:
+        level += 1
+    return level
