@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
@@ -24,13 +23,13 @@ from ._translate import (
     result_dtype,
 )
 
-Class = TypeVar("Class", bound=type)
+Model = TypeVar("Model")
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
-def parameters(cls: Class) -> Class:
+def parameters(cls: type[Model]) -> type[Model]:
     """Write the `__init__` that scikit-learn asks for: it stores its keywords, and nothing more."""
-    return dataclass(cls, kw_only=True, repr=False, eq=False)  # type: ignore[call-overload]
+    return dataclass(kw_only=True, repr=False, eq=False)(cls)
 
 
 @parameters
@@ -57,7 +56,7 @@ class LinearModel(BaseEstimator):
             validate_data(self, X, y, skip_check_array=True)
         else:
             self.n_features_in_ = design.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         y = as_array(y, "y")
         if y.shape[:1] != design.shape[:1]:
             raise ValueError(f"X has {design.shape[0]} rows, but y has shape {y.shape}")
@@ -79,8 +78,7 @@ class LinearModel(BaseEstimator):
         elif hasattr(self, "feature_names_in_") or design.shape[1] != np.shape(self.coef_)[-1]:
             validate_data(self, design.values, reset=False, skip_check_array=True)
         design.require_finite()
-        eta = design.values @ np.transpose(self.coef_)
-        eta = (eta.toarray() if sp.issparse(eta) else eta) + self.intercept_
+        eta = as_array(design.values @ np.transpose(self.coef_), "X") + self.intercept_
         if offset is not None:
             eta += as_offset(offset, len(eta), eta[0].size).T.reshape(eta.shape)
         return eta
@@ -129,6 +127,9 @@ class Bounded:
 
 class Regressor(RegressorMixin, LinearModel):
     """A least-squares model."""
+
+    def _store(self, coef: Any, intercept: Any, dtype: type) -> None:
+        super()._store(coef, intercept if self.fit_intercept else 0, dtype)  # one 0 for all targets
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict y for each row of X."""

@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
-from .._inputs import Floats, as_labels, as_real
+from .._inputs import Floats, as_array, as_labels, as_real
 from ._base import Penalised, parameters
 from ._translate import row_weights
 
@@ -56,8 +56,7 @@ class LinearClassifier(ClassifierMixin, Penalised):
     def densify(self) -> Self:
         """Hold `coef_` as an ndarray again."""
         check_is_fitted(self)
-        if sp.issparse(self.coef_):
-            self.coef_ = self.coef_.toarray()
+        self.coef_ = as_array(self.coef_, "coef_")
         return self
 
 

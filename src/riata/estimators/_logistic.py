@@ -1,12 +1,10 @@
 """Logistic regression. Its C multiplies the sum of the losses: C = 1 / (alpha * total weight)."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax
-from sklearn.metrics import get_scorer
 
 from .._design import Design
 from .._folds import Split
@@ -14,7 +12,7 @@ from .._inputs import Floats, as_count, as_floats
 from .._results import Path
 from ._base import Bounded, parameters
 from ._classifier import LinearClassifier, strength_of
-from ._search import CrossValidated, fold_paths, score_folds
+from ._search import Scored, fold_paths, score_folds
 from ._translate import row_weights
 
 
@@ -92,7 +90,7 @@ class LogisticRegression(Logistic):
 
 
 @parameters
-class LogisticRegressionCV(Logistic, CrossValidated):
+class LogisticRegressionCV(Logistic, Scored):
     """`LogisticRegression`, with the C and l1_ratio that score best on held-out rows.
 
     Parameters
@@ -126,13 +124,9 @@ class LogisticRegressionCV(Logistic, CrossValidated):
 
     Cs: Any = 10
     l1_ratios: ArrayLike = (0.0,)
-    scoring: Any = None
     refit: bool = True
     n_jobs: int | None = None
     use_legacy_attributes: bool = False
-
-    def _scorer(self) -> Callable[..., float] | None:
-        return get_scorer(self.scoring)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose C and l1_ratio, and fit. `params` are routed to the splitter and the scorer."""
@@ -153,7 +147,7 @@ class LogisticRegressionCV(Logistic, CrossValidated):
         coefs = np.array([[_stack(path, dtype) for path in fold] for fold in paths])
 
         if self.refit:
-            ratio, best = self._choose(scores)
+            ratio, best, _ = self._choose(scores)
             self.C_, self.l1_ratio_ = float(self.Cs_[order[best]]), float(self.l1_ratios_[ratio])
             start = (
                 coefs[:, ratio, best, :, :-1].mean(axis=0).reshape(paths[0][0].schema.coef_shape)
@@ -162,7 +156,7 @@ class LogisticRegressionCV(Logistic, CrossValidated):
             fit = self._solve(design, codes, strengths[order[best]] / weight.sum(), options)
             self._store(fit.coef, fit.intercept, dtype)
         else:
-            ratios, bests = np.transpose([self._choose(fold[None]) for fold in scores])
+            ratios, bests = np.transpose([self._choose(fold[None])[:2] for fold in scores])
             self.C_ = float(self.Cs_[order[bests]].mean())
             self.l1_ratio_ = float(self.l1_ratios_[ratios].mean())
             mean = coefs[np.arange(len(coefs)), ratios, bests].mean(axis=0)

@@ -1,6 +1,5 @@
 """Ridge regression. Its alpha is set against the sum of squared errors, not their mean."""
 
-from collections.abc import Callable
 from dataclasses import field
 from typing import Any, ClassVar, Self
 
@@ -17,7 +16,7 @@ from .._leave_one_out import RidgeSpectrum
 from .._options import Settings
 from .._threads import serial_blas
 from ._base import Bounded, Penalised, Regressor, parameters
-from ._search import CrossValidated, Metadata, fold_paths, score_folds
+from ._search import Metadata, Scored, fold_paths, score_folds
 from ._translate import as_options, row_weights
 
 
@@ -83,7 +82,7 @@ class _Echo(RegressorMixin, BaseEstimator):
 
 
 @parameters
-class RidgeCV(Regressor, CrossValidated):
+class RidgeCV(Regressor, Scored):
     """`Ridge`, with the alpha that predicts held-out rows best.
 
     Parameters
@@ -111,15 +110,11 @@ class RidgeCV(Regressor, CrossValidated):
     """
 
     alphas: ArrayLike = field(default=(0.1, 1.0, 10.0), kw_only=False)
-    scoring: Any = None
     gcv_mode: str | None = None
     store_cv_results: bool = False
     alpha_per_target: bool = False
 
     _multi_output: ClassVar[bool] = True
-
-    def _scorer(self) -> Callable[..., float] | None:
-        return get_scorer(self.scoring)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose alpha, and fit all rows. `params` are routed to the splitter and the scorer."""
@@ -140,9 +135,8 @@ class RidgeCV(Regressor, CrossValidated):
             paths = fold_paths(design, y, splits, weight, alphas[order], options)
             scorer = self._scorer() or get_scorer("r2")
             tables = score_folds(scorer, _as_ridge, paths, design, y, splits, for_scorer)[None]
-        places = [self._choose(scores)[1] for scores in tables]
-        best = [np.nanmean(scores[:, 0, k]) for scores, k in zip(tables, places, strict=True)]
-        self.alpha_, self.best_score_ = alphas[order][places].squeeze()[()], np.squeeze(best)[()]
+        chosen = [(alphas[order[k]], score) for _, k, score in map(self._choose, tables)]
+        self.alpha_, self.best_score_ = chosen[0] if len(chosen) == 1 else np.transpose(chosen)
         ridge = Ridge(self.alpha_, fit_intercept=self.fit_intercept).fit(design, y, sample_weight)
         self._store(ridge.coef_, ridge.intercept_, dtype)
         return self

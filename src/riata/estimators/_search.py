@@ -6,7 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from sklearn import get_config
 from sklearn.base import is_classifier
-from sklearn.model_selection import check_cv
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from .._design import Design
@@ -22,8 +23,6 @@ from ._translate import as_grid, gap_of, warn_unless
 
 Metadata = dict[str, Any]
 
-DEFAULT_FOLDS = 5
-
 
 @parameters
 class CrossValidated(LinearModel):
@@ -38,9 +37,9 @@ class CrossValidated(LinearModel):
     def get_metadata_routing(self) -> MetadataRouter:
         """Where `fit` sends its metadata."""
         router = MetadataRouter(owner=self).add_self_request(self)
-        router.add(splitter=self.cv, method_mapping=MethodMapping().add("fit", "split"))
+        router.add(splitter=self.cv, method_mapping=_fit_calls("split"))
         if (scorer := self._scorer()) is not None:
-            router.add(scorer=scorer, method_mapping=MethodMapping().add("fit", "score"))
+            router.add(scorer=scorer, method_mapping=_fit_calls("score"))
         return router
 
     def _route(self, sample_weight: Any, params: Metadata) -> tuple[Metadata, Metadata]:
@@ -58,27 +57,37 @@ class CrossValidated(LinearModel):
         return {}, weights
 
     def _splits(self, design: Design, y: np.ndarray, metadata: Metadata) -> list[Split]:
-        cv, stratify = self.cv, is_classifier(self)
-        if cv is None and stratify:  # some class must have a row for every fold
-            cv = int(np.unique(y, return_counts=True)[1].max().clip(2, DEFAULT_FOLDS))
-        splitter = check_cv(cv, y, classifier=stratify)
+        splitter = check_cv(self.cv, y, classifier=is_classifier(self))
+        if self.cv is None and isinstance(splitter, StratifiedKFold):
+            largest = np.unique(y, return_counts=True)[1].max()  # it must reach every fold
+            splitter = StratifiedKFold(largest.clip(2, splitter.n_splits))
         return list(splitter.split(design.values, y, **metadata))
 
-    def _choose(self, scores: Floats) -> tuple[int, int]:
-        """The places of the chosen l1_ratio and strength in (n_folds, n_l1_ratios, n_strengths).
+    def _choose(self, scores: Floats) -> tuple[int, int, float]:
+        """The places of the chosen l1_ratio and strength, and their mean score.
 
-        Higher is better, and the strongest penalty comes first. As in scikit-learn, all the folds
-        count alike, except that one with no score is left out.
+        `scores` is (n_folds, n_l1_ratios, n_strengths); higher is better, and the strongest penalty
+        comes first. As in scikit-learn, folds count alike. One with no score is left out.
         """
         scores = scores[~np.isnan(scores).all(axis=(1, 2))]
         if not len(scores):
             raise ValueError("the score is undefined in every fold")
-        mean = scores.mean(axis=0)
-        ratio, best = np.unravel_index(np.nanargmax(mean), mean.shape)
+        mean = np.fmax(scores.sum(axis=0) / len(scores), -np.inf)  # NaN must not win
+        ratio, best = divmod(int(mean.argmax()), mean.shape[1])
         if self.rule == "1se":
             error = scores[:, ratio, best].std() / np.sqrt(max(len(scores) - 1, 1))
-            best = np.argmax(mean[ratio] >= mean[ratio, best] - error)
-        return int(ratio), int(best)
+            best = int(np.argmax(mean[ratio] >= mean[ratio, best] - error))
+        return ratio, best, mean[ratio, best]
+
+
+@parameters
+class Scored(CrossValidated):
+    """Judges by a scikit-learn scorer, or by a quicker default of its own."""
+
+    scoring: Any = None
+
+    def _scorer(self) -> Callable[..., float] | None:
+        return None if self.scoring is None else get_scorer(self.scoring)
 
 
 @parameters
@@ -90,7 +99,7 @@ class AlphaSearch(CrossValidated, Penalised):
     n_jobs: int | None = None
 
     def _search(self, X: Any, y: Any, scoring: Any, params: Metadata, **rows: Any) -> Floats:
-        """Store the chosen fit, and return the losses: (n_l1_ratios, n_alphas, n_folds), squeezed."""
+        """Store the chosen fit. Return the losses, (n_l1_ratios, n_alphas, n_folds) squeezed."""
         for_splitter, _ = self._route(rows["sample_weight"], params)
         design, y, dtype = self._read(X, y)
         splits = self._splits(design, y, for_splitter)
@@ -100,7 +109,7 @@ class AlphaSearch(CrossValidated, Penalised):
         _warn(search.statuses)
         results = winner.alternatives or (winner,)
         loss = np.stack([result.loss for result in results], axis=1)
-        ratio, best = self._choose(-loss)
+        ratio, best, _ = self._choose(-loss)
         fit = results[ratio].path[best]
         self._store(fit.coef, fit.intercept, dtype)
         self.alpha_, self.l1_ratio_ = fit.alpha, results[ratio].l1_ratio
@@ -168,6 +177,10 @@ def score_folds(
             models = (as_model(fit.coef, fit.intercept) for fit in path)
             scores.append([scorer(model, X, y[test], **keywords) for model in models])
     return np.reshape(scores, (len(paths), len(paths[0]), -1))
+
+
+def _fit_calls(method: str) -> MethodMapping:
+    return MethodMapping().add(caller="fit", callee=method)
 
 
 def _warn(statuses: list[float]) -> None:
