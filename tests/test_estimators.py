@@ -376,3 +376,24 @@ def test_weights_are_routed_through_a_search():
         search = GridSearchCV(model.set_score_request(sample_weight=True), {"alpha": [0.1]})
         search.fit(X, REAL, sample_weight=WEIGHT)
     assert_array_equal(search.best_estimator_.coef_, riata.Lasso(0.1).fit(X, REAL, WEIGHT).coef_)
+
+
+@pytest.mark.parametrize(
+    ("family", "y"),
+    [
+        (riata.Huber(0.5), REAL),
+        ("gamma", np.exp(REAL / 3)),
+        ("cox", np.c_[np.exp(-REAL), np.arange(40) % 4 > 0]),
+        ("squared_hinge", TARGETS["binary"]),
+    ],
+)
+def test_glm_takes_any_family(family, y):
+    chosen = riata.GLMCV(family=family, alphas=10).fit(X, y)
+    fit = riata.solve(X, y, chosen.alpha_, family=family)
+    for model in chosen, clone(riata.GLM(chosen.alpha_, family=family)).fit(X, y):
+        assert not hasattr(model, "predict_proba")
+        if is_classifier(model):
+            assert_array_equal(model.predict(X), fit.predict(X, kind="class"))
+        else:
+            assert_allclose(model.predict(X), fit.predict(X), rtol=1e-5)
+            assert_allclose(model.score(X, y), fit.deviance_ratio, rtol=1e-5)

@@ -12,7 +12,7 @@ ESTIMATORS = [getattr(estimators, name)() for name in estimators.__all__ if name
 ESTIMATORS += [
     model(family=family)
     for model in (estimators.GLM, estimators.GLMCV)
-    for family in ("binomial", "multinomial", "poisson")
+    for family in ("binomial", "multinomial", "poisson", "huber", "squared_hinge")
 ]
 
 

@@ -10,8 +10,9 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
 from .. import solve
-from .._families import Family, Gaussian, Multinomial, NoFiniteIntercept, as_family
+from .._families import Family, Gaussian, Multinomial, NoFiniteIntercept
 from .._inputs import as_labels, as_weights
+from .._options import Settings
 from ._base import Bounded, Penalised, parameters
 from ._classifier import class_labels
 from ._search import AlphaSearch
@@ -23,8 +24,8 @@ def _classifies(model: "FamilyModel") -> bool:
 
 
 def _has_probabilities(model: "FamilyModel") -> bool:
-    """A margin loss leaves its inverse link as the identity."""
-    return _classifies(model) and type(model._family).mean is not Family.mean
+    """A probability is positive on the boundary between classes, where a margin is 0."""
+    return _classifies(model) and bool(model._family.mean(np.zeros((2, 1))).all())
 
 
 @parameters
@@ -35,7 +36,7 @@ class FamilyModel(Bounded, Penalised):
 
     @property
     def _family(self) -> Family:
-        return as_family(self.family)
+        return Settings.of({"family": self.family}).family
 
     def __sklearn_tags__(self) -> Tags:
         tags, family = super().__sklearn_tags__(), self._family

@@ -135,7 +135,7 @@ class RidgeCV(Regressor, Scored):
             paths = fold_paths(design, y, splits, weight, alphas[order], options)
             scorer = self._scorer() or get_scorer("r2")
             tables = score_folds(scorer, _as_ridge, paths, design, y, splits, for_scorer)[None]
-        chosen = [(alphas[order[k]], score) for _, k, score in map(self._choose, tables)]
+        chosen: Any = [(alphas[order[k]], score) for _, k, score in map(self._choose, tables)]
         self.alpha_, self.best_score_ = chosen[0] if len(chosen) == 1 else np.transpose(chosen)
         ridge = Ridge(self.alpha_, fit_intercept=self.fit_intercept).fit(design, y, sample_weight)
         self._store(ridge.coef_, ridge.intercept_, dtype)
@@ -154,7 +154,7 @@ class RidgeCV(Regressor, Scored):
         if np.count_nonzero(weight) < 2:
             raise ValueError("leave-one-out needs more than one sample with weight")
         settings = Settings.of({"fit_intercept": self.fit_intercept, "sample_weight": weight})
-        with serial_blas(design.entries.size):
+        with serial_blas(design.size):
             spectrum = RidgeSpectrum(Data.of(design, y, settings), settings)
             errors = np.array([spectrum.held_out(alpha) for alpha in alphas / weight.sum()]).T
         errors[weight == 0] = 0

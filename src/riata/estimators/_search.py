@@ -148,7 +148,7 @@ def fold_paths(
             statuses.extend(status)
         return paths
 
-    size = design.entries.size
+    size = design.size
     with serial_blas(size):
         n_threads = search.settings.n_threads if size >= SMALL else 1
         paths = map_threads(trace, range(len(splits)), n_threads)
