@@ -397,3 +397,15 @@ def test_glm_takes_any_family(family, y):
         else:
             assert_allclose(model.predict(X), fit.predict(X), rtol=1e-5)
             assert_allclose(model.score(X, y), fit.deviance_ratio, rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_untidy_read_only_input_is_left_alone(name):
+    # Each row lists its columns twice, backwards, at half their value.
+    parts = np.tile(X[:, ::-1] / 2, 2).ravel(), np.tile(np.arange(6)[::-1], 80), np.arange(41) * 12
+    untidy, y, weight = sp.csr_array(parts, X.shape), target_for(name).copy(), WEIGHT.copy()
+    for array in untidy.data, untidy.indices, untidy.indptr, y, weight:
+        array.setflags(write=False)
+    model = getattr(riata, name)()
+    assert_allclose(clone(model).fit(untidy, y, weight).coef_, model.fit(X, y, weight).coef_, 1e-6)
+    assert untidy.nnz == 2 * X.size
