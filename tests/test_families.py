@@ -66,10 +66,14 @@ def test_the_objective_never_rises_from_a_wild_start(kind):
     start = 5 * np.random.default_rng(0).standard_normal(
         riata.solve(X, y, 1, family=family).coef.shape
     )
+    steps = []
+    fit = riata.solve(X, y, 0.01, family=family, coef_init=start, callback=steps.append)
+    assert_optimal(fit, X, y, family=family)
     options = dict(family=family, coef_init=start, warn=False)
-    objectives = [riata.solve(X, y, 0.01, max_iter=k, **options).objective for k in range(30)]
-    assert np.isfinite(objectives).all() and max(objectives) == objectives[0] > objectives[-1]
-    assert_optimal(riata.solve(X, y, 0.01, **options), X, y, family=family)
+    cut_short = [riata.solve(X, y, 0.01, max_iter=k, **options).objective for k in range(30)]
+    assert np.isfinite(cut_short).all() and max(cut_short) <= cut_short[0] * (1 + 1e-12)
+    objectives = np.array([cut_short[0], *(step.objective for step in steps)])
+    assert (np.diff(objectives) <= 1e-12 * objectives[1:]).all()
 
 
 @pytest.mark.parametrize(
@@ -93,8 +97,10 @@ def test_real_data(name, target, options):
     X, y, options = data["X"], data[target], {**options, "standardize": True}
     if "offset" in data:
         options["offset"] = data["offset"]
-    path = riata.path(X, y, 10, **options)
+    path = riata.path(X, y, 10, options.pop("alpha_min_ratio", None), **options)
     fit, reference = path[-1], Reference(X, y.astype(float), **options)
     assert path.converged.all()
-    assert reference.violation(fit.coef, fit.intercept, fit.alpha) < 0.02 * fit.alpha
+    tight = riata.solve(X, y, fit.alpha, tol=1e-13, coef_init=fit.coef, **options)
+    assert reference.violation(tight.coef, tight.intercept, fit.alpha) < 1e-3 * fit.alpha
+    assert fit.objective - tight.objective <= fit.gap + 1e-12 * fit.objective
     assert_allclose(reference.objective(fit.coef, fit.intercept, fit.alpha), fit.objective)

@@ -167,7 +167,7 @@ class GradientSolver:
 
     def accelerate(self, alpha: float) -> tuple[Summary, int, Status]:
         """FISTA, with a step that adapts both ways, and restarts when momentum turns uphill."""
-        point = before = self._prox(alpha, self.point, 1e-300)
+        point = before = self._prox(0, self.point, 1)
         eta = eta_before = self._predict(point)
         residual, new_residual = np.empty_like(eta), np.empty_like(eta)
         n_steps = since_restart = next_check = 0
@@ -199,13 +199,15 @@ class GradientSolver:
     def descend_stochastically(self, alpha: float) -> tuple[Summary, int, Status]:
         """Mini-batch steps, each followed by weight decay and soft-thresholding: the prox."""
         data, size = self.data, self.settings.batch_size or 1
-        point = best = self._prox(alpha, self.point, 1e-300)
+        point = best = self._prox(0, self.point, 1)
         rows_in_play = np.flatnonzero(data.weight)
         n_batches = -(-len(rows_in_play) // size)
         trace = np.sum(Statistics.of(self.problem.view).norm ** 2) + self.constant**2
         spread = (self.spread + trace / size) * data.weight.max() * len(rows_in_play)
         best_loss, best_epoch, epoch, status = np.inf, 0, 0, None
-        summary, rate = self.certify(alpha, point), 1 / spread
+        curvature = np.empty(data.y.shape)
+        self.loss.value(np.full(data.y.shape, self.loss.first_guess()), None, curvature)
+        summary, rate = self.certify(alpha, point), 1 / (spread * curvature.sum(axis=1).max())
         while status is None and epoch < self.settings.max_iter:
             epoch, trial = epoch + 1, point
             step = rate / (1 + epoch / 10)

@@ -12,6 +12,8 @@ cdef class Anderson(Arena):
     cdef double* steps
     cdef double* points
     cdef double* states
+    cdef double drift
+    cdef double drifts[DEPTH]
     cdef double products[DEPTH][DEPTH]
 
     cdef int extrapolate(self, Quadratic model, const double* step) except -1 nogil

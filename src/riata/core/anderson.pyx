@@ -1,12 +1,18 @@
 """Anderson acceleration of cyclic sweeps."""
 
+from libc.math cimport fabs, sin
+
 from . cimport blas, kernels
 from .memory cimport clear, copy
+
+cdef double MOST_DRIFT = 1e3  # in units of rounding error
 
 
 cdef class Anderson(Arena):
     """Replaces an iterate by the affine mixture of recent ones whose mixed steps are shortest.
 
+    Mixing mixtures compounds the rounding error between coefficients and state. `drift` follows
+    a made-up error through the same mixtures, and the history is dropped once it has grown large.
     Set `count` to 0 whenever the map from one iterate to the next changes.
     """
 
@@ -29,13 +35,18 @@ cdef class Anderson(Arena):
         copy(m, step, self.steps + slot * m)
         copy(m, coef, self.points + slot * m)
         copy(n, model.state, self.states + slot * n)
-        self.last_length = length
+        self.drifts[slot] = (self.drift if self.count else 0) + sin(<double>self.count ** 2 + 1)
+        self.last_length, self.drift = length, self.drifts[slot]
         self.count += 1
         cdef Py_ssize_t depth = min(self.count, <Py_ssize_t>DEPTH)
         for i in range(depth):
             self.products[i][slot] = kernels.dot(m, step, self.steps + i * m)
             self.products[slot][i] = self.products[i][slot]
         if depth > 1 and self.find_mixture(depth, mixture):
+            self.drift = kernels.dot(depth, mixture, self.drifts)
+            if not fabs(self.drift) < MOST_DRIFT:
+                self.count = 0
+                return 0
             clear(m, coef)
             clear(n, model.state)
             for i in range(depth):

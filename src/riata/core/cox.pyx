@@ -4,15 +4,15 @@ from libc.math cimport INFINITY, NAN, log
 
 from . cimport kernels
 from .loss cimport Loss
-from .memory cimport Arena, clear
+from .memory cimport Arena, clear, copy
 
 
 cdef class Cox(Loss):
     """y is the event indicator. `order` sorts the rows by stratum and then by falling time;
     `tie_end` and `stratum_end` end the runs of equal times in it, and the strata among those.
 
-    The curvature is each row's expected number of events, an upper bound of the true Hessian. What
-    it leaves out is nearly the centring that an intercept brings, so one is fitted and dropped.
+    The Hessian is diag(expected events) less, for each event, the outer product of the shares of
+    its risk set.
     """
 
     cdef const Py_ssize_t* order
@@ -23,6 +23,9 @@ cdef class Cox(Loss):
     cdef double* risk
     cdef double* expected
     cdef double* hazard  # of each run of ties: for the rows that survive it, and for its events
+    cdef double* bends  # of each run: the sums of mass * share**k / total**2, for k = 0, 1, 2
+    cdef double* kept_risk  # these two as they were at the last `curvature`
+    cdef double* kept_bends
 
     def __init__(self, y, weight, offset, order, tie_end, stratum_end, bint efron):
         Loss.__init__(self, y, weight, offset)
@@ -33,6 +36,10 @@ cdef class Cox(Loss):
         self.reserve(&self.risk, self.n_rows)
         self.reserve(&self.expected, self.n_rows)
         self.reserve(&self.hazard, 2 * len(tie_end))
+        self.reserve(&self.bends, 3 * len(tie_end))
+        self.reserve(&self.kept_risk, self.n_rows)
+        self.reserve(&self.kept_bends, 3 * len(tie_end))
+        self.entangled = True
 
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
         cdef Py_ssize_t s, i
@@ -54,7 +61,7 @@ cdef class Cox(Loss):
                 top = max(top, eta[self.order[r]])
         for r in range(low, high):
             self.risk[r] = min(eta[self.order[r]] - top, 0.0)
-            if self.risk[r] < -600 and self.weight[self.order[r]] * self.y[self.order[r]] > 0:
+            if self.risk[r] < -300 and self.weight[self.order[r]] * self.y[self.order[r]] > 0:
                 return INFINITY  # beyond the range of float64
         kernels.exponentials(high - low, self.risk + low, self.risk + low)
 
@@ -70,6 +77,7 @@ cdef class Cox(Loss):
                     event_risk += self.risk[r]
                     result -= self.weight[i] * (eta[i] - top)
             self.hazard[2 * t] = self.hazard[2 * t + 1] = 0
+            clear(3, self.bends + 3 * t)
             n_terms = n_events if self.efron else min(n_events, 1)
             for k in range(n_terms):  # Efron takes the tied events out of the risk set bit by bit
                 share, mass = <double>k / n_terms, events / n_terms
@@ -77,6 +85,10 @@ cdef class Cox(Loss):
                 result += mass * log(total / (events * (1 - share)))  # 0 for a perfect fit
                 self.hazard[2 * t] += mass / total
                 self.hazard[2 * t + 1] += mass * (1 - share) / total
+                mass /= total * total
+                self.bends[3 * t] += mass
+                self.bends[3 * t + 1] += mass * share
+                self.bends[3 * t + 2] += mass * share * share
 
         for t in range(stop - 1, first - 1, -1):
             for r in range(self.tie_end[t], self.tie_end[t + 1]):
@@ -89,6 +101,29 @@ cdef class Cox(Loss):
         cdef Py_ssize_t i
         for i in range(self.n_rows):
             diagonal[i] = self.expected[i] + 1e-30 * self.weight[i]
+        copy(self.n_rows, self.risk, self.kept_risk)
+        copy(3 * self.stratum_end[self.n_strata], self.bends, self.kept_bends)
+
+    cdef void subtract_rest(self, double a, const double* vector, double* out) noexcept nogil:
+        cdef Py_ssize_t s, t, r, i
+        cdef double at_risk, events, term, cumulative
+        cdef const double* bends
+        cdef double* hazard = self.hazard
+        for s in range(self.n_strata):
+            at_risk = cumulative = 0
+            for t in range(self.stratum_end[s], self.stratum_end[s + 1]):
+                events, bends = 0, self.kept_bends + 3 * t
+                for r in range(self.tie_end[t], self.tie_end[t + 1]):
+                    term = self.kept_risk[r] * vector[self.order[r]]
+                    at_risk += term
+                    events += term * self.y[self.order[r]]
+                hazard[2 * t] = bends[0] * at_risk - bends[1] * events
+                hazard[2 * t + 1] = bends[1] * at_risk - bends[2] * events
+            for t in range(self.stratum_end[s + 1] - 1, self.stratum_end[s] - 1, -1):
+                cumulative += hazard[2 * t]
+                for r in range(self.tie_end[t], self.tie_end[t + 1]):
+                    i = self.order[r]
+                    out[i] -= a * self.kept_risk[r] * (cumulative - self.y[i] * hazard[2 * t + 1])
 
     def discordance(self, ranks):
         """The weighted share of comparable pairs that these ranks of risk put in the wrong order.

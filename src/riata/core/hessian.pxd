@@ -36,6 +36,8 @@ cdef class Hessian(Arena):
     cdef int fill_pair(self, const Py_ssize_t* variables, Py_ssize_t* a, Py_ssize_t n_a,
                        Py_ssize_t* b, Py_ssize_t n_b, double* out,
                        Py_ssize_t stride) except -1 nogil
+    cdef void subtract_rest(self, Py_ssize_t slot, double a, double* out) noexcept nogil
+    cdef const double* rest_of(self, Py_ssize_t slot) noexcept nogil
     cdef double fill_cost(self, double first, double count) noexcept nogil
     cdef void subtract_product(self, const double* step, double* residual) noexcept nogil
 

@@ -10,7 +10,8 @@ from .penalty cimport Block
 cdef class Hessian(Arena):
     """X'HX, with H the loss's curvature at the last `refresh`, which raises `version`.
 
-    H is `unit` times the `weights` (ones if NULL), less each row's outer product of `coupling`.
+    H is `unit` times the `weights` (ones if NULL), less each row's outer product of `coupling`,
+    or the rest of an entangled loss.
     When `centred`, the intercept is minimised out: each column is taken less its H-weighted
     `mean`, which leaves the intercept's own column empty. `length` is a column's norm before that.
 
@@ -32,7 +33,7 @@ cdef class Hessian(Arena):
             self.own_weights = NULL
             self.reserve(&self.own_weights, size)
             self.reserve(&self.coupling, size)
-            self.reserve(&self.row_scratch, self.n_rows)
+        self.reserve(&self.row_scratch, 2 * self.n_rows * (loss.coupled or loss.entangled))
 
     cdef int refresh(self) except -1 nogil:
         cdef Py_ssize_t i, k, n = self.n_rows
@@ -50,7 +51,7 @@ cdef class Hessian(Arena):
 
     cdef int extend(self) except -1 nogil:
         """Catch up with the working set."""
-        cdef Py_ssize_t b, v, j, k, size = self.working_set.size
+        cdef Py_ssize_t b, v, j, k, slot, size = self.working_set.size
         cdef double square, total
         cdef const double* weight
         if self.size < size:
@@ -72,6 +73,10 @@ cdef class Hessian(Arena):
                 j = self.working_set.column[v]
                 self.length[v] = max(self.length[v], self.working_set.view.norm[j] if j >= 0 else 1)
             self.diagonal[v] = max(square - self.mean[v] * self.unit * total, 1e-14 * square)
+            if self.loss.entangled:  # it ignores shifts, and needs no centring
+                self.mean[v], slot = 0, self.working_set.slot[v]
+                self.diagonal[v] = max(square + self.columns.dot(slot, self.rest_of(slot), NULL),
+                                       1e-14 * square)
             if self.centred and self.working_set.column[v] < 0:
                 self.diagonal[v] = 0
             self.metric[v] = self.diagonal[v]
@@ -142,6 +147,7 @@ cdef class Hessian(Arena):
         cdef Py_ssize_t* slots_a = self.indices
         cdef Py_ssize_t* slots_b = slots_a if a == b else slots_a + n_a
         cdef double gain = self.unit, centring = 0, shift
+        cdef const double* rest
         for i in range(n_a):
             slots_a[i] = self.working_set.slot[variables[a[i]]]
         for j in range(n_b):
@@ -158,6 +164,11 @@ cdef class Hessian(Arena):
             kernels.multiply(n, self.coupling + output_a * n, self.coupling + output_b * n,
                              self.row_scratch)
             self.columns.cross(slots_a, n_a, slots_b, n_b, self.row_scratch, self.products)
+        for j in range(n_b if self.loss.entangled else 0):
+            rest = self.rest_of(slots_b[j])
+            for i in range(j + 1 if a == b else n_a):
+                self.products[i * n_b + j] += self.columns.dot(slots_a[i], rest, NULL)
+            self.columns.monitor.spend(5 * n + n_a * self.columns.pass_cost(slots_b[j]))
         for i in range(n_a):
             shift = centring * self.mean[variables[a[i]]]
             for j in range(i if a == b else 0, n_b):
@@ -165,10 +176,24 @@ cdef class Hessian(Arena):
                     gain * self.products[i * n_b + j] - shift * self.mean[variables[b[j]]])
         return 0
 
+    cdef void subtract_rest(self, Py_ssize_t slot, double a, double* out) noexcept nogil:
+        """For an entangled loss: out -= a * rest @ x."""
+        clear(self.n_rows, self.row_scratch)
+        self.columns.axpy(slot, 1, self.row_scratch, NULL)
+        self.loss.subtract_rest(a, self.row_scratch, out)
+
+    cdef const double* rest_of(self, Py_ssize_t slot) noexcept nogil:
+        """-rest @ x, valid until the next call."""
+        clear(self.n_rows, self.row_scratch + self.n_rows)
+        self.subtract_rest(slot, 1, self.row_scratch + self.n_rows)
+        return self.row_scratch + self.n_rows
+
     cdef double fill_cost(self, double first, double count) noexcept nogil:
         cdef double K = self.n_outputs, n_pairs = K * K if self.coupling else K
         if first >= count:
             return 0
+        if self.loss.entangled:
+            return (count - first) * (10 * self.n_rows + 3 * self.columns.cross_cost(count, 32) / 32)
         return (n_pairs * self.columns.cross_cost((first + count) / 2 / K, (count - first) / K)
                 + (count - first) * (count + first))
 

@@ -9,12 +9,13 @@ cdef class Loss(Arena):
     cdef const double* weight
     cdef const double* offset
     cdef double* unwanted
-    cdef bint quadratic, coupled, kinked, has_conjugate
+    cdef bint quadratic, coupled, entangled, kinked, has_conjugate
     cdef double constant_curvature, damping, cost
 
     cdef double start(self, Py_ssize_t output) noexcept nogil
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil
     cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil
+    cdef void subtract_rest(self, double a, const double* vector, double* out) noexcept nogil
     cdef double divergence(self, const double* dual, double scale) noexcept nogil
     cdef double dual_limit(self, const double* dual) noexcept nogil
 

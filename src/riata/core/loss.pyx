@@ -51,6 +51,12 @@ cdef class Loss(Arena):
     cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
         """Row i has the Hessian diag(diagonal[:, i]), less outer(coupling[:, i]) if `coupled`."""
 
+    cdef void subtract_rest(self, double a, const double* vector, double* out) noexcept nogil:
+        """If rows are `entangled`, the Hessian at the last `curvature` is diag(diagonal) - rest.
+
+        out -= a * rest @ vector
+        """
+
     cdef double divergence(self, const double* dual, double scale) noexcept nogil:
         """The loss's share of the duality gap at theta = scale * dual; infinite if infeasible.
 

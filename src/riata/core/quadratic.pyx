@@ -97,12 +97,15 @@ cdef class ResidualUpdates(Quadratic):
         if self.hessian.coupling:
             self.columns.axpy(slot, step, state + self.mixture_at,
                               self.hessian.coupling + first_row)
+        if self.hessian.loss.entangled:
+            self.hessian.subtract_rest(slot, -step, state)
         if self.working_set.ridge:
             state[self.ridge_at + v] -= step * self.working_set.ridge[v]
 
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil:
         cdef double n_passes = 4.5 if self.hessian.coupling else 2
-        return n_passes * self.columns.pass_cost(self.working_set.slot[v])
+        return (n_passes * self.columns.pass_cost(self.working_set.slot[v])
+                + 5 * self.hessian.n_rows * self.hessian.loss.entangled)
 
 
 cdef class CovarianceUpdates(Quadratic):

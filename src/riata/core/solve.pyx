@@ -68,7 +68,7 @@ cdef class Solver(Arena):
             rest = self.screen.admit(self.checked_down_to, growth(self.working_set))
             # If violators were turned away, the point is only to find out which ones matter.
             roughly = rest > alpha and self.descent.iterations_left > 0
-            self.penalty.alpha = max(alpha, 0.5 * rest) if roughly else alpha
+            self.penalty.alpha = max(alpha, 0.5 * rest) if roughly and not self.warm else alpha
             # After such a round, look at X once more before polishing: a late entry undoes that.
             tol = max(self.tol, LOOSE) if roughly or was_rough else self.tol
             exact = tol == self.tol and not roughly and self.can_be_exact(n_alphas)
@@ -134,7 +134,7 @@ cdef class Solver(Arena):
         for k in range(self.working_set.size):
             self.working_set.coef[k] = self.newton.loss.start(k)
         self.newton.restart()
-        if self.working_set.size and not self.newton.loss.quadratic:
+        if self.working_set.size and not (self.newton.loss.quadratic or self.newton.loss.entangled):
             self.fit_unpenalised()
         self.null_loss = self.newton.certificate.null_loss = self.newton.loss_value
         self.admit_where(UNPENALISED, NULL)
@@ -190,6 +190,7 @@ cdef class Solver(Arena):
         cdef Py_ssize_t n_unplaced = 0
         cdef bint allowed = True, centred = self.working_set.columns.centred
         self.start()
+        self.warm = True
         self.working_set.keeps_constants = intercept != NULL
         self.admit_where(NONZERO, coef)
         w = self.working_set.coef
