@@ -14,6 +14,7 @@ from ._penalties import column_factors
 from ._problem import Problem, pose
 from ._results import linear_predictor
 from ._views import Statistics, centre_rows, view_of
+from ._wide_ridge import sparse_rows
 from .core.newton import Status
 from .core.proximal import Proximal
 from .core.solve import NULL_RIDGE_SHARE
@@ -23,7 +24,6 @@ Summary = tuple[float, float, float, float]  # objective, loss, gap, optimality 
 
 @dataclass
 class GradientProblem(Problem):
-    data: Any = None
     validation: Data | None = None
     patience: float = np.inf
 
@@ -271,6 +271,4 @@ class GradientSolver:
         coefs, intercepts, summaries = (
             np.array([f[i] for f in self.fits[first:]]) for i in range(3)
         )
-        fits, columns = np.nonzero(coefs.reshape(-1, self.point[:, 1:].size))
-        ends = np.searchsorted(fits, np.arange(len(coefs) + 1))
-        return coefs[coefs != 0], columns.copy(), ends, intercepts, summaries
+        return *sparse_rows(coefs.reshape(-1, self.point[:, 1:].size)), intercepts, summaries

@@ -11,7 +11,7 @@ from ._inputs import Floats
 from ._moments import gram_matrix, row_products
 from ._options import Settings
 from ._selection import CrossValidation
-from ._views import Statistics, view_of
+from ._views import Statistics, centre_rows, view_of
 
 
 def leave_one_out(
@@ -54,7 +54,7 @@ class RidgeSpectrum:
     """The left singular vectors and squared singular values of the centred, weighted X."""
 
     def __init__(self, data: Data, settings: Settings) -> None:
-        view, design, _ = view_of(data, settings, None)
+        view, design, shift = view_of(data, settings, None)
         statistics, weight, (n, p) = Statistics.of(view), data.weight, design.shape
         self.root, centre = np.sqrt(weight), statistics.centre
         if n * min(n, p) * 24 > 8 * settings.memory_budget:
@@ -66,13 +66,19 @@ class RidgeSpectrum:
         values, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)
         kept = values > values[-1] * 1e-15 * len(values)
         self.values, self.basis = values[kept], vectors[:, kept]
+        self.view, self.right = view, None
+        self.x_mean = centre if shift is None else centre + shift
         if p < n:
-            right = self.basis / np.sqrt(self.values)
-            self.basis = design.values @ right
-            self.basis -= centre @ right
+            self.right = self.basis / np.sqrt(self.values)
+            if view.largest_offset > 10:
+                self.basis = (design.values - centre) @ self.right
+            else:
+                self.basis = design.values @ self.right
+                self.basis -= centre @ self.right
             self.basis *= self.root[:, None]
         y = data.y if data.offset is None else data.y - data.offset
-        y = (y - settings.fit_intercept * (y @ weight)[:, None]) * self.root
+        y, self.y_mean = centre_rows(y, weight) if settings.fit_intercept else (y, np.zeros(len(y)))
+        y = y * self.root
         self.null_deviance = float(np.vdot(y, y))
         self.squares, self.loadings = self.basis**2, y @ self.basis
         # What no amount of fitting explains. It is 0 where the columns span the row.
@@ -94,3 +100,17 @@ class RidgeSpectrum:
             leverage = np.einsum("ik,ik->i", self.squares, left)
         scale = np.where(self.root > 0, (self.free_leverage + leverage) * self.root, np.nan)
         return (self.free_residual + residual) / scale
+
+    def is_accurate(self, alpha: float) -> bool:
+        """Whether rounding in the small eigenvalues is negligible beside alpha."""
+        return bool(alpha >= 1e-7 * self.values.max(initial=0))
+
+    def fit(self, alpha: Any) -> tuple[Floats, Floats]:
+        """The coefficients and intercepts on all rows, for one alpha or a column of them."""
+        shrunk = self.loadings / (self.values + alpha)
+        if self.right is not None:
+            coef = shrunk * self.values @ self.right.T
+        else:
+            mixture = np.ascontiguousarray(shrunk @ self.basis.T * self.root)
+            coef = np.frombuffer(self.view.correlate(mixture)).reshape(len(shrunk), -1)
+        return coef, self.y_mean - coef @ self.x_mean

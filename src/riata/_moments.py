@@ -135,16 +135,18 @@ def covariance(
     return result
 
 
-def row_products(design: Design, centre: Floats) -> Floats:
-    """(X - centre) @ (X - centre).T"""
+def row_products(design: Design, centre: Floats, gain: Floats | None = None) -> Floats:
+    """Z @ Z.T, for Z = (X - centre) * gain."""
     X, n = design.values, design.shape[0]
     if design.is_sparse:
-        X = X.astype(np.float64)
+        X, centre = (X.astype(np.float64), centre) if gain is None else (X * gain, centre * gain)
         overlap = X @ centre - centre @ centre / 2
         return (X @ X.T).toarray() - overlap - overlap[:, None]
-    result, step = np.zeros((n, n)), max(int(CHUNK_FLOPS / n**2), 256)
+    result, step = np.zeros((n, n)), max(min(int(CHUNK_FLOPS / n**2), CHUNK_ENTRIES // 8 // n), 512)
     for first in range(0, len(centre), step):
         chunk = X[:, first : first + step] - centre[first : first + step]
+        if gain is not None:
+            chunk *= gain[first : first + step]
         result += chunk @ chunk.T
     return result
 

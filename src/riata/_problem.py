@@ -47,7 +47,8 @@ class Problem:
     x_shift: Floats | None = None
     ridge: Floats | None = None
     excess: float | None = None
-    design: Design | None = None  # if it counts rounds
+    design: Design | None = None  # beneath the view
+    data: Any = None  # if the solver works on its rows in memory
 
     def solver(self) -> Solver:
         return Solver(self.view, self.make_loss(), self.penalty_maker()(), *self.solver_arguments())
@@ -97,7 +98,7 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     centred, y_shift = centre_rows(y, weight) if settings.fit_intercept else (y, 0.0)
     view, design, x_shift = view_of(data, settings, centred[0] * weight if len(y) == 1 else None)
     problem = Problem(data.schema, settings, view, partial(family.loss, y, weight, data.offset))
-    problem.x_shift = x_shift
+    problem.x_shift, problem.design, problem.data = x_shift, design, data
     if family.shifts_with_y:
         problem.make_loss, problem.y_shift = (
             partial(family.loss, centred, weight, data.offset),

@@ -12,6 +12,7 @@ from ._inputs import Floats, as_count, as_floats, as_real
 from ._problem import Problem
 from ._results import Fit, Path
 from ._threads import serial_blas
+from ._wide_ridge import reduce_ridge
 from .core.newton import Status
 
 DEFAULT_ALPHAS = 100
@@ -58,16 +59,23 @@ class Tracer:
     """One problem's path, which can be fitted a stretch at a time."""
 
     def __init__(self, problem: Problem, alphas: Grid | Floats, max_nonzero: int | None = None):
-        self.problem, self.solver = problem, problem.solver()
-        if isinstance(alphas, Grid):
-            alphas = alphas.below(self.solver.alpha_max()) if alphas.given is None else alphas.given
-        self.alphas: Floats = alphas
+        grid = alphas if isinstance(alphas, Grid) else None
+        given: Any = grid.given if grid else alphas
+        span = reduce_ridge(
+            problem, grid.count if grid else len(given), None if given is None else given[-1]
+        )
+        self.problem, self.solver = problem, span.solver if span else problem.solver()
+        self.alphas: Floats = (
+            grid.below(self.solver.alpha_max()) if grid and given is None else given
+        )
         self.max_nonzero = as_count(
             sys.maxsize if max_nonzero is None else max_nonzero, "max_nonzero"
         )
         if problem.settings.coef_init is not None:
-            self.solver.warm_start(problem.coefficients(problem.settings.coef_init, "coef_init"))
-        self.compiled = problem.new_path(self.solver)
+            start = problem.coefficients(problem.settings.coef_init, "coef_init")
+            if span is None:
+                self.solver.warm_start(start)
+        self.compiled = span or problem.new_path(self.solver)
         self.ended = False
 
     @property

@@ -16,6 +16,27 @@ cdef class Anderson(Arena):
     Set `count` to 0 whenever the map from one iterate to the next changes.
     """
 
+    cdef int audit(self, WorkingSet working_set, const double* correlation,
+                   bint first) except -1 nogil:
+        """Short steps need not mean a low objective. If it rose since the last audit, rest."""
+        cdef Py_ssize_t v, m = working_set.size
+        cdef double penalty = working_set.penalty_value(working_set.coef)
+        cdef double rise = penalty - self.audited_penalty * (1 + 1e-13)
+        self.reserve(&self.audited, 2 * m)
+        for v in range(0 if first else m):
+            rise -= (working_set.coef[v] - self.audited[v]) * (correlation[v] + self.audited[m + v]) / 2
+        if rise > 0 and not first:
+            self.give_way()
+        copy(m, working_set.coef, self.audited)
+        copy(m, correlation, self.audited + m)
+        self.audited_penalty = penalty
+        return 0
+
+    cdef void give_way(self) noexcept nogil:
+        """Leave the next sweeps alone, and longer each time: by themselves they always descend."""
+        self.n_failures += 1
+        self.rest, self.count = 20 * self.n_failures, 0
+
     cdef int extrapolate(self, Quadratic model, const double* step) except -1 nogil:
         """Call after each sweep, with its step scaled by the columns' norms."""
         cdef Py_ssize_t m = model.working_set.size, n = model.state_size, i
@@ -23,6 +44,9 @@ cdef class Anderson(Arena):
         cdef double* coef = model.working_set.coef
         cdef double length = kernels.dot(m, step, step)
         cdef double mixture[DEPTH]
+        if self.rest:
+            self.rest -= 1
+            return 0
         if self.count > 1 and length > self.last_length:
             if length > 4 * self.last_length:  # the last mixture did harm: undo it
                 copy(m, self.points + previous * m, coef)

@@ -39,7 +39,9 @@ cdef class Descent(Arena):
     cdef int run(self, double loss, Goal goal) except -1 nogil:
         """Descend from a point with this loss, and leave the certificate current."""
         cdef double progress = 0, error, decrease, cost = 0, allowed_error
-        cdef Py_ssize_t n_sweeps = 0, unread = 0, extra_rounds = 0
+        cdef Py_ssize_t n_sweeps = 0, unread = 0, n_reads = 0, extra_rounds = 0, n_steps
+        cdef bint smooth = self.working_set.penalty.l1_ratio == 0 and not (
+            self.working_set.penalty.lower or self.sweeper.shuffles)
         cdef bint factored = goal.exact, enough = False
         cdef double expected = self.usual_sweeps or 2 - 2 * log10(max(goal.tol, 1e-16))
         self.decrease = self.support.decrease = 0
@@ -68,7 +70,17 @@ cdef class Descent(Arena):
                 if not factored and progress > 0:
                     factored = (self.newton_cost(self.horizon)
                                 <= max(0 if goal.rough else expected, n_sweeps) * cost)
-            if self.iterations_left > 0 and progress > 0 and not enough:
+            if smooth and not factored and self.iterations_left > 0 and progress > 0:
+                # With no kinks to find, conjugate gradients beat sweeps.
+                n_steps = self.support.run(
+                    self.model, n_movable(self.working_set), False,
+                    0.03 if goal.nonlinearity else 1e-3,
+                    min(self.iterations_left, 50 + n_sweeps))
+                self.iterations_left -= n_steps
+                n_sweeps += n_steps
+                decrease = self.decrease + self.support.decrease
+                enough = goal.nonlinearity * decrease * decrease > goal.tol * loss * loss
+            elif self.iterations_left > 0 and progress > 0 and not enough:
                 if factored and self.sweeper.n_zeroed > 2 and unread < SETTLING_SWEEPS:
                     continue
                 if (not factored and unread < READ_INTERVAL
@@ -77,6 +89,9 @@ cdef class Descent(Arena):
                         self.anderson.extrapolate(self.model, self.sweeper.step)
                     continue
             self.finish(factored and self.iterations_left > 0)
+            if not factored:
+                self.anderson.audit(self.working_set, self.certificate.correlation, n_reads == 0)
+                n_reads += 1
             error = self.error(loss)
             if not factored and progress > 0 and error < 1:
                 self.error_per_step = error / progress

@@ -62,6 +62,8 @@ cdef class Newton(Arena):
             if not self.loss.has_conjugate:  # the dual point must be the residual itself
                 copy(self.size, self.residual, self.dual)
                 self.descent.read_at(self.residual)
+            if length < 1e-3:
+                self.descent.anderson.give_way()
             if self.loss.kinked:  # Levenberg and Marquardt's rule
                 self.loss.damping = min(max(self.loss.damping * (10 if length < 1 else 0.01),
                                             LEAST_DAMPING), 1.0)

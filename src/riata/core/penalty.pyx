@@ -160,8 +160,9 @@ cdef inline double norm(Py_ssize_t size, const double* a) noexcept nogil:
 cdef class GroupNorm(Penalty):
     """l1 |w| + l2 |w|**2 / 2 in the block's 2-norm."""
 
-    def __cinit__(self):
-        self.curved = True
+    def __init__(self, *arguments):
+        Penalty.__init__(self, *arguments)
+        self.curved = self.l1_ratio > 0
 
     cdef double value(self, const Block* block, const double* w) noexcept nogil:
         cdef double length = norm(block.size, w)

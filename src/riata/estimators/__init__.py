@@ -6,6 +6,7 @@ from ._lasso_cv import ElasticNetCV, LassoCV, MultiTaskElasticNetCV, MultiTaskLa
 from ._logistic import LogisticRegression, LogisticRegressionCV
 from ._paths import enet_path, lasso_path
 from ._ridge import Ridge, RidgeCV
+from ._svm import LinearSVC
 
 __all__ = [
     "GLM",
@@ -15,6 +16,7 @@ __all__ = [
     "GroupLasso",
     "Lasso",
     "LassoCV",
+    "LinearSVC",
     "LogisticRegression",
     "LogisticRegressionCV",
     "MultiTaskElasticNet",

@@ -10,7 +10,6 @@ from sklearn.metrics import get_scorer
 
 from .. import solve, solve_many
 from .._data import Data
-from .._design import Design
 from .._inputs import Floats, as_floats, as_vector
 from .._leave_one_out import RidgeSpectrum
 from .._options import Settings
@@ -126,7 +125,12 @@ class RidgeCV(Regressor, Scored):
             raise ValueError("alphas must be a list of positive numbers; 0 needs folds in cv")
         order = np.argsort(-alphas, kind="stable")
         if self.cv is None:
-            tables = self._leave_one_out(design, y, weight, alphas, for_scorer, dtype)[..., order]
+            if np.count_nonzero(weight) < 2:
+                raise ValueError("leave-one-out needs more than one sample with weight")
+            settings = Settings.of({"fit_intercept": self.fit_intercept, "sample_weight": weight})
+            with serial_blas(design.size):
+                spectrum = RidgeSpectrum(Data.of(design, y, settings), settings)
+            tables = self._leave_one_out(spectrum, y, weight, alphas, for_scorer, dtype)[..., order]
         elif self.store_cv_results or self.alpha_per_target:
             raise ValueError("store_cv_results and alpha_per_target need cv=None")
         else:
@@ -137,13 +141,17 @@ class RidgeCV(Regressor, Scored):
             tables = score_folds(scorer, _as_ridge, paths, design, y, splits, for_scorer)[None]
         chosen: Any = [(alphas[order[k]], score) for _, k, score in map(self._choose, tables)]
         self.alpha_, self.best_score_ = chosen[0] if len(chosen) == 1 else np.transpose(chosen)
+        if self.cv is None and spectrum.is_accurate(np.min(self.alpha_) / weight.sum()):
+            coef, intercept = spectrum.fit(np.reshape(self.alpha_, (-1, 1)) / weight.sum())
+            self._store(coef[0] if len(coef) == 1 else coef, intercept.reshape(y.shape[1:]), dtype)
+            return self
         ridge = Ridge(self.alpha_, fit_intercept=self.fit_intercept).fit(design, y, sample_weight)
         self._store(ridge.coef_, ridge.intercept_, dtype)
         return self
 
     def _leave_one_out(
         self,
-        design: Design,
+        spectrum: RidgeSpectrum,
         y: Floats,
         weight: Floats,
         alphas: Floats,
@@ -151,12 +159,7 @@ class RidgeCV(Regressor, Scored):
         dtype: type,
     ) -> Floats:
         """Scores as (n_choices, n_rows, 1, n_alphas). A scorer judges all the rows as one."""
-        if np.count_nonzero(weight) < 2:
-            raise ValueError("leave-one-out needs more than one sample with weight")
-        settings = Settings.of({"fit_intercept": self.fit_intercept, "sample_weight": weight})
-        with serial_blas(design.size):
-            spectrum = RidgeSpectrum(Data.of(design, y, settings), settings)
-            errors = np.array([spectrum.held_out(alpha) for alpha in alphas / weight.sum()]).T
+        errors = np.array([spectrum.held_out(alpha) for alpha in alphas / weight.sum()]).T
         errors[weight == 0] = 0
         if (scorer := self._scorer()) is None:
             results = errors**2 * weight[:, None, None]

@@ -1,0 +1,109 @@
+"""Ridge with more columns than rows, solved in the span of the rows.
+
+The penalised coefficients are a combination of the rows of X. If X X' = Z Z', with Z square, the
+same fit on Z has the same predictions, penalty and gap, for any loss (Hastie and Tibshirani's
+reduction).
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from ._design import Design
+from ._inputs import Floats
+from ._moments import row_products
+from ._penalties import column_factors
+from ._problem import Problem, pose
+from ._views import Statistics
+
+AFFORDABLE = 4e7  # nanoseconds that an exact answer is worth, however quick iterating might be
+LEAST_ALPHA = 1e-9  # of the total variance; below it, the rounding in X X' could matter
+
+
+def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> "RowSpan | None":
+    """The reduced problem, if it applies and pays. `lowest` is None on an automatic grid."""
+    settings, design = problem.settings, problem.design
+    if settings.l1_ratio or problem.data is None or design is None or problem.view is None:
+        return None
+    n, p = design.shape
+    if p <= n or 40 * n * n > settings.memory_budget or settings.solver == "gradient":
+        return None
+    special = settings.lower, settings.upper, settings.penalty, problem.ridge, settings.batch_size
+    if any(option is not None for option in special) or settings.update != "auto":
+        return None
+    if settings.coef_init is not None and settings.max_iter < type(settings).max_iter:
+        return None  # the start matters
+    products = 5 * design.size**2 / p + 20 * n * n if design.is_sparse else 0.025 * n * n * p
+    iterating = (30 + 20 * n_alphas) * 3 * design.matrix.pass_cost * len(problem.data.y)
+    if products + 0.08 * n**3 > max(iterating, AFFORDABLE):
+        return None
+    problem.penalty_maker()  # checks the options
+    statistics, factor = Statistics.of(problem.view), column_factors(settings, p)
+    free = np.flatnonzero(factor == 0)
+    share = np.divide(statistics.norm > 0, factor, out=np.zeros(p), where=factor > 0)
+    variance = share @ statistics.norm**2
+    if len(free) > n or not variance or (lowest is not None and lowest < LEAST_ALPHA * variance):
+        return None
+    return RowSpan(problem, statistics.centre, share * statistics.gain**2, free)
+
+
+class RowSpan:
+    """Stands in for the compiled path. `share` is the inverse of each column's penalty weight."""
+
+    def __init__(self, problem: Problem, centre: Floats, share: Floats, free: np.ndarray) -> None:
+        design, data = problem.design, problem.data
+        assert design is not None and data is not None
+        self.view, self.centre, self.share, self.free = problem.view, centre, share, free
+        self.n_outputs, n = data.y.shape
+        kernel = row_products(design, centre, None if (share == 1).all() else share**0.5)
+        factor, pivots, rank, _ = lapack.dpstrf(kernel.T, lower=1, overwrite_a=1)
+        factor = np.tril(factor[:, :rank])
+        self.triangle, self.pivots = factor[:rank], pivots[:rank] - 1
+        Z = np.empty((n, rank + len(free)), order="F")
+        Z[pivots - 1, :rank] = factor
+        if len(free):
+            Z[:, rank:] = design.take(None, free) @ np.eye(len(free)) - centre[free]
+        factors = np.arange(Z.shape[1]) < rank if len(free) else None
+        plain: Any = dict(feature_groups=None, standardize=False, coef_init=None)
+        settings = replace(problem.settings, penalty_factor=factors, **plain)
+        schema = replace(data.schema, n_features=Z.shape[1], feature_names=None)
+        inner = pose(replace(data, design=Design.of(Z), schema=schema), settings)
+        self.solver = inner.solver()
+        self.path = inner.new_path(self.solver)
+
+    @property
+    def size(self) -> int:
+        return self.path.size
+
+    def advance(self, alphas: Floats, stop: int, max_nonzero: int) -> bool:
+        n_nonzero = self.n_outputs * (np.count_nonzero(self.share) + len(self.free))
+        return n_nonzero <= max_nonzero and self.path.advance(alphas, stop, max_nonzero)
+
+    def results(self, first: int) -> tuple[Any, ...]:
+        values, columns, ends, intercepts, summaries = self.path.results(first)
+        ends, rank = np.frombuffer(ends, np.intp), len(self.pivots)
+        reduced = np.zeros((len(ends) - 1, self.n_outputs * (rank + len(self.free))))
+        fits = np.repeat(np.arange(len(reduced)), np.diff(ends))
+        reduced[fits, np.frombuffer(columns, np.intp)] = np.frombuffer(values)
+        reduced = reduced.reshape(-1, rank + len(self.free))
+        mixture = np.zeros((len(reduced), self.view.matrix.n_rows))
+        mixture[:, self.pivots] = solve_triangular(
+            self.triangle, reduced[:, :rank].T, trans="T", lower=True, check_finite=False
+        ).T
+        coef = np.frombuffer(self.view.correlate(mixture)).reshape(-1, len(self.share)) * self.share
+        coef[:, self.free] = reduced[:, rank:]
+        intercepts = np.frombuffer(intercepts) - coef @ self.centre
+        return (
+            *sparse_rows(coef.reshape(len(ends) - 1, self.n_outputs * len(self.share))),
+            intercepts,
+            summaries,
+        )
+
+
+def sparse_rows(coef: Floats) -> tuple[np.ndarray, ...]:
+    """CSR's three arrays, as a compiled path gives them."""
+    used = coef != 0
+    columns = np.broadcast_to(np.arange(coef.shape[1]), coef.shape)[used]
+    return coef[used], columns, np.append(0, used.sum(axis=1).cumsum())
