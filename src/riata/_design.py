@@ -168,10 +168,10 @@ def _prepare_sparse(X: Any) -> tuple[Any, SparseMatrix]:
         raise ValueError("X has broken sparse indices: they must be a vector of integers")
     # A new container, because scipy's own methods sort and cast a matrix in place.
     clean = (sp.csc_array if X.format == "csc" else sp.csr_array)(X.shape)
-    index_type = np.int32 if indices.dtype == indptr.dtype == np.int32 else np.int64
+    index_type = np.int32 if indices.dtype == np.int32 else np.int64
     clean.data = _storage(data[: indptr[-1]])
     clean.indices = np.require(indices[: indptr[-1]], index_type, "CA")
-    clean.indptr = np.require(indptr, index_type, "CA")
+    clean.indptr = np.require(indptr, index_type if indptr[-1] < 2**31 else np.int64, "CA")
     matrix = SparseMatrix(clean)
     if not matrix.has_duplicates:
         return clean, matrix

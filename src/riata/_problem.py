@@ -157,6 +157,8 @@ def full_gram_pays(
     if 24 * (p * n_outputs) ** 2 > settings.memory_budget:
         return False
     row_cost = design.matrix.pass_cost * n_outputs
+    if 0.1 * (p * n_outputs) ** 2 > 2 * row_cost:
+        return False  # sweeps over the Gram matrix would cost more than over X
     passes_if_all_enter = 12 + 0.6 * n_alphas
     saving = row_cost * min(n_alphas + 1, 4) + 3 * n * n_alphas - gram_cost(design) - 5e4
     if saving + row_cost * passes_if_all_enter <= 0:

@@ -34,7 +34,7 @@ cdef class Descent(Arena):
     cdef Update update
     cdef double memory_budget, horizon
     cdef Py_ssize_t iterations_left, n_current
-    cdef double usual_sweeps, error_per_step, decrease
+    cdef double usual_sweeps, overrun, error_per_step, decrease
     cdef bint used_factor
 
     cdef int start(self, const double* residual) except -1 nogil

@@ -1,6 +1,6 @@
 """The innermost loop: minimise the quadratic model plus the penalty over the working set."""
 
-from libc.math cimport INFINITY, isfinite, log10
+from libc.math cimport INFINITY, isfinite, log10, sqrt
 
 from .certificate cimport tightest
 from .working_set cimport n_movable
@@ -20,6 +20,7 @@ cdef class Descent(Arena):
     """Chooses between sweeps alone and sweeps with Newton steps, and between the two updates.
 
     What is built now is reused for about `horizon` more alphas, and is charged accordingly.
+    `overrun` is how far Newton steps have lately cost more than their forecast.
     """
 
     def __init__(self, Certificate certificate, Update update, seed, double memory_budget):
@@ -32,18 +33,19 @@ cdef class Descent(Arena):
         self.covariance_updates = CovarianceUpdates(self.hessian)
         self.update = COVARIANCE if self.hessian.columns.rowless else update
         self.memory_budget = INFINITY if self.hessian.columns.rowless else memory_budget
-        self.horizon = 1
+        self.horizon = self.overrun = 1
         if self.update == COVARIANCE:
             self.model = self.covariance_updates
 
     cdef int run(self, double loss, Goal goal) except -1 nogil:
         """Descend from a point with this loss, and leave the certificate current."""
-        cdef double progress = 0, error, decrease, cost = 0, allowed_error
-        cdef Py_ssize_t n_sweeps = 0, unread = 0, n_reads = 0, extra_rounds = 0, n_steps
+        cdef double progress = 0, error = 0.1, decrease, cost = 0, allowed_error, work = 0, forecast = 0
+        cdef Py_ssize_t n_sweeps = 0, unread = 0, n_plain = 0, n_reads = 0, extra_rounds = 0, n_steps
         cdef bint smooth = self.working_set.penalty.l1_ratio == 0 and not (
             self.working_set.penalty.lower or self.sweeper.shuffles)
         cdef bint factored = goal.exact, enough = False
-        cdef double expected = self.usual_sweeps or 2 - 2 * log10(max(goal.tol, 1e-16))
+        cdef double expected = self.usual_sweeps or (
+            5 if goal.nonlinearity else 2 - 2 * log10(max(goal.tol, 1e-16)))
         self.decrease = self.support.decrease = 0
         self.certificate.calibrate(loss)
         while True:
@@ -70,11 +72,12 @@ cdef class Descent(Arena):
                 if not factored and progress > 0:
                     factored = (self.newton_cost(self.horizon)
                                 <= max(0 if goal.rough else expected, n_sweeps) * cost)
+                    n_plain = n_sweeps
             if smooth and not factored and self.iterations_left > 0 and progress > 0:
                 # With no kinks to find, conjugate gradients beat sweeps.
                 n_steps = self.support.run(
                     self.model, n_movable(self.working_set), False,
-                    0.03 if goal.nonlinearity else 1e-3,
+                    0.1 if goal.nonlinearity else min(max(sqrt(goal.tol / error) / 3, 1e-4), 0.3),
                     min(self.iterations_left, 50 + n_sweeps))
                 self.iterations_left -= n_steps
                 n_sweeps += n_steps
@@ -88,6 +91,8 @@ cdef class Descent(Arena):
                     if not self.sweeper.shuffles:
                         self.anderson.extrapolate(self.model, self.sweeper.step)
                     continue
+            if factored and not forecast:
+                work, forecast = self.working_set.monitor.work, self.newton_cost(1)
             self.finish(factored and self.iterations_left > 0)
             if not factored:
                 self.anderson.audit(self.working_set, self.certificate.correlation, n_reads == 0)
@@ -107,7 +112,11 @@ cdef class Descent(Arena):
         if not (factored or enough) and n_sweeps > 1:
             self.usual_sweeps = n_sweeps
         elif factored and not goal.rough:
-            self.usual_sweeps = max(expected, 0 if goal.exact else 2.0 * n_sweeps)
+            # The belief that sweeps are slow fades, so that now and then they get another try.
+            self.usual_sweeps = max(0.95 * expected, 4.0 * n_plain * (n_plain > expected))
+        if forecast and not goal.rough:
+            self.overrun *= ((self.working_set.monitor.work - work) / forecast) ** 0.3
+            self.overrun = min(max(self.overrun, 1.0), 100.0)
         self.used_factor = factored
         self.n_current = self.working_set.size if self.model is self.covariance_updates else 0
         return 0
@@ -188,5 +197,6 @@ cdef class Descent(Arena):
         if 16 * plan.size * plan.size > self.memory_budget:
             return INFINITY
         # About one variable in a hundred leaves, at the cost of another solve.
-        return (plan.cost / horizon + self.model_cost(self.prefers_covariance(), plan, horizon)
-                + 0.3 * plan.size ** 2 * (2 + plan.size / 100))
+        cdef double solving = 0.3 * plan.size ** 2 * (2 + plan.size / 100)
+        return self.overrun * (plan.cost / horizon + solving
+                               + self.model_cost(self.prefers_covariance(), plan, horizon))

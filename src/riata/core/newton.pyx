@@ -45,7 +45,7 @@ cdef class Newton(Arena):
         cdef Py_ssize_t n_steps = 0, n_idle = 0
         while True:
             work = self.working_set.monitor.work
-            fresh = refresh or curved and (exact or may_recede or self.loss.kinked
+            fresh = refresh or curved and (may_recede or self.loss.kinked
                                            or self.waste >= self.refresh_cost())
             if fresh:
                 self.hessian.refresh()
@@ -77,7 +77,7 @@ cdef class Newton(Arena):
                 return CONVERGED
             if error <= tol and (self.kkt_residual <= tightest(tol) or not curved
                                  or not (exact or may_recede) or self.kkt_residual > last_kkt / 2
-                                 and before - self.objective <= 1e-14 * before):
+                                 and fresh and before - self.objective <= 1e-14 * before):
                 return CONVERGED
             if self.descent.iterations_left <= 0:
                 return CONVERGED if error <= tol else OUT_OF_ITERATIONS
@@ -86,8 +86,8 @@ cdef class Newton(Arena):
                 return CONVERGED if error <= tol else STALLED
             if n_steps and not fresh:
                 self.waste += self.working_set.monitor.work - work
-            progressed = (self.gap < last_gap / 4 if self.loss.has_conjugate
-                          else self.kkt_residual < last_kkt / 2)
+            progressed = (self.gap < last_gap / 4 if self.loss.has_conjugate and error > tol
+                          else self.kkt_residual < last_kkt / 4)
             refresh = curved and (length < 1 or n_steps and not progressed)
             last_kkt, last_gap = self.kkt_residual, self.gap
             n_steps += 1

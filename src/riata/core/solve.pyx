@@ -117,12 +117,15 @@ cdef class Solver(Arena):
         """Whether Newton steps to rounding level are affordable."""
         cdef double allowance = EXACTNESS_ALLOWANCE / n_alphas
         allowance *= min(-log10(self.tol) / 6, 1.0) ** 4  # a loose tol asks for speed
+        if self.penalty.l1_ratio == 0 and not self.newton.loss.quadratic:
+            allowance = min(allowance, EXACTNESS_ALLOWANCE / 20)  # there is no support to get right
         if self.newton.loss.quadratic:
             if self.descent.used_factor:  # it may still beat sweeps
                 allowance = max(allowance, self.descent.usual_sweeps * self.descent.sweeper.cost(
                     self.descent.residual_updates))
             return self.descent.newton_cost(self.descent.horizon) <= allowance
-        return self.descent.newton_cost(1) + 2 * self.newton.refresh_cost() <= allowance
+        return (self.descent.newton_cost(1) + self.newton.hessian.fill_cost(0, self.working_set.size)
+                <= allowance)
 
     cdef int start(self) except -1 nogil:
         """Fit the intercept, and admit the blocks that are never screened. Acts only once."""

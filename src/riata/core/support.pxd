@@ -14,7 +14,7 @@ cdef class SupportNewton(Arena):
     cdef Certificate certificate
     cdef Preconditioner preconditioner
     cdef bint factored
-    cdef double decrease
+    cdef double decrease, product_cost
     cdef Py_ssize_t n_active
     cdef Py_ssize_t* active
     cdef double* correlation

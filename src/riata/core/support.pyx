@@ -25,6 +25,7 @@ cdef class SupportNewton(Arena):
         cdef double* coef = self.working_set.coef
         cdef double work, slope, curvature, bend, length, limit, error, before = 0, momentum
         cdef bint restart = True, walked
+        cdef bint kinks = self.penalty.l1_ratio > 0 or self.penalty.lower or self.penalty.upper
         self.factored = factored
         self.prepare(model, n_blocks)
         error = self.find_downhill()
@@ -38,7 +39,7 @@ cdef class SupportNewton(Arena):
             for v in range(m):
                 self.direction[v] = self.newton_step[v] + momentum * self.direction[v]
             before = slope
-            limit = self.room(coef, self.direction, &limiting)
+            limit = self.room(coef, self.direction, &limiting) if kinks else INFINITY
             walked = factored and limit < 1
             if walked:
                 self.walk()
@@ -83,13 +84,14 @@ cdef class SupportNewton(Arena):
         self.direction, self.product = self.correlation + 3 * m, self.correlation + 4 * m
         self.trial, self.remaining = self.correlation + 5 * m, self.correlation + 6 * m
         clear(5 * m, self.correlation)
-        self.n_active = 0
+        self.n_active, self.product_cost = 0, 0
         for b in range(n_blocks):
             if self.preconditioner.is_smooth(b):
                 self.active[self.n_active], block = b, &self.working_set.blocks[b]
                 self.n_active += 1
                 for v in range(block.start, block.start + block.size):
                     self.correlation[v] = model.correlation(model.state, v)
+                    self.product_cost += model.update_cost(v) + 20
         return 0
 
     cdef double find_downhill(self) noexcept nogil:
@@ -168,10 +170,10 @@ cdef class SupportNewton(Arena):
         for v in range(m):
             if self.direction[v] != 0:
                 model.move(self.moved_state, v, self.direction[v])
-                self.working_set.monitor.spend(model.update_cost(v))
         for v in range(m):
             if self.direction[v] != 0 or self.correlation[v] != 0:
                 self.product[v] = -model.correlation(self.moved_state, v)
+        self.working_set.monitor.spend(self.product_cost)
         return kernels.dot(m, self.direction, self.product)
 
     cdef double penalty_curvature(self) noexcept nogil:

@@ -104,7 +104,7 @@ cdef class Sweeper(Arena):
         cdef double result = 0
         for i in range(self.n_awake):
             block = &self.working_set.blocks[self.awake[i]]
-            result += block.size * model.update_cost(block.start)
+            result += block.size * (model.update_cost(block.start) + 20)
         return result
 
     cdef void shuffle(self) noexcept nogil:

@@ -1,0 +1,1 @@
+"""Timings: `suite` for asv, and scripts that compare riata with its peers."""

@@ -1,0 +1,1 @@
+"""riata beside its peers, at equal accuracy. See docs/performance.md."""
