@@ -10,8 +10,8 @@ py = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
 
 add_project_arguments(
-  '-Xboundscheck=False', '-Xwraparound=False', '-Xcdivision=True', '-Xcpow=True',
-  '-Xauto_pickle=False',
+  '-Xboundscheck=' + get_option('checked').to_string('True', 'False'),
+  '-Xwraparound=False', '-Xcdivision=True', '-Xcpow=True', '-Xauto_pickle=False',
   language: 'cython',
 )
 # These change no result; they let the compiler vectorise square roots and selections.

@@ -159,7 +159,7 @@ CLASSES = [name for name in estimators.__all__ if name[0].isupper()]
 
 
 def target_for(name):
-    kinds = {"Multi": "matrix", "Logis": "binary", "Poiss": "counts"}
+    kinds = {"Multi": "matrix", "Logis": "binary", "Linea": "binary", "Poiss": "counts"}
     return TARGETS[kinds.get(name[:5], "real")]
 
 
@@ -168,7 +168,9 @@ def test_float32_in_float32_out_and_plain_attributes(name):
     single = X.astype(np.float32)
     for data in single, sp.csr_array(single), pd.DataFrame(single), pl.DataFrame(single):
         model = pickle.loads(pickle.dumps(getattr(riata, name)().fit(data, target_for(name))))
-        predict = getattr(model, "predict_proba", model.predict)
+        predict = getattr(
+            model, "predict_proba", getattr(model, "decision_function", model.predict)
+        )
         assert model.coef_.dtype == model.intercept_.dtype == predict(data).dtype == np.float32
     assert not any(type(value).__module__.startswith("riata") for value in vars(model).values())
     model.fit((X > 0).astype(np.int8), target_for(name))

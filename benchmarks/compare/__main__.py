@@ -53,12 +53,19 @@ def tighten(solver, problem, tolerances, error_of, threads, pipe):
         solver.run(replace(plain, lowest=0.5, count=1), 1e-2, threads)
     pipe.send(None)
     with threadpool_limits(threads):
+        skip = 0
         for tol in tolerances:
+            if (skip := skip - 1) > 0:
+                continue
             seconds, *fit = clock(solver, plain, tol, threads)
             error = error_of(*fit)
             if error <= TARGET and problem.folds is not None:
                 seconds = clock(solver, problem, tol, threads)[0]
             pipe.send((seconds, error))
+            if (
+                solver.module is None and error > TARGET
+            ):  # R is slow to start; its error is like tol
+                skip = min(int(1.5 * np.log10(error / TARGET)), 4)
 
 
 def race(solver, problem, tolerances, error_of, threads, limit):

@@ -1,5 +1,6 @@
 """Fast, certified lasso, ridge and elastic net for regression and classification."""
 
+from pathlib import Path as _Folder
 from typing import Any
 
 from ._batch import Batch, solve_many, solve_many_gram
@@ -37,6 +38,7 @@ __all__ = [
     "alpha_max",
     "cross_validate",
     "duality_gap",
+    "get_include",
     "information_criteria",
     "leave_one_out",
     "path",
@@ -56,6 +58,11 @@ _ESTIMATORS = (
     "MultiTaskLasso", "MultiTaskLassoCV", "PoissonRegressor", "Ridge", "RidgeCV", "enet_path",
     "lasso_path",
 )  # fmt: skip
+
+
+def get_include() -> str:
+    """The folder to give Cython as an include path, for ``cimport riata.core``."""
+    return str(_Folder(__file__).parent.parent)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,7 @@
 """The public functions that fit rows of data."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,10 +10,14 @@ from ._data import Data
 from ._inputs import Floats, as_count, as_real, as_vector
 from ._options import Options, Settings
 from ._posing import pose_any
-from ._results import Fit, Path
+from ._results import Fit, Path, Schema
 from ._scoring import Scorer
 from ._threads import serial_blas
 from ._tracing import Grid, Tracer, next_stop, progress_bar, trace_one, warn_if_short
+from .core.api import solve_plain
+
+_FLOAT = np.dtype(np.float64)
+_PLAIN_OPTIONS = {"l1_ratio", "fit_intercept", "tol", "max_iter", "warn", "n_threads"}
 
 
 def solve(
@@ -44,6 +49,12 @@ def solve(
         See `Options`.
     """
     settings, alpha = Settings.of(options), as_real(alpha, "alpha")
+    if (
+        validation is None
+        and patience is None
+        and (fit := _solve_small(X, y, alpha, options, settings))
+    ):
+        return fit
     data = Data.of(X, y, settings)
     with serial_blas(data.design.size):
         problem = pose_any(data, settings, 1, alpha)
@@ -52,6 +63,32 @@ def solve(
                 raise ValueError("solve stops early only with both batch_size and validation")
             problem.stop_early(data.held_out(validation)[0], patience)  # type: ignore[attr-defined]
         return trace_one(problem, alpha)
+
+
+def _solve_small(X: Any, y: Any, alpha: float, options: Any, settings: Settings) -> Fit | None:
+    """Small clean arrays go straight to the compiled entry point: Python would be most of the time.
+
+    Whatever is unusual, errors included, is left to the general route.
+    """
+    if not (type(X) is type(y) is np.ndarray and X.dtype is y.dtype is _FLOAT and X.ndim == 2):
+        return None
+    if not (y.shape == X.shape[:1] and 0 < X.size < 4000 and options.keys() <= _PLAIN_OPTIONS):
+        return None
+    if X.shape[1] > len(X) and settings.l1_ratio == 0:
+        return None
+    try:
+        controls = settings.l1_ratio, settings.fit_intercept, settings.tol, settings.max_iter
+        fields = (
+            solve_plain(X, y, alpha, *controls) if X.flags.aligned and y.flags.aligned else None
+        )
+    except ValueError:
+        return None
+    return fields and Fit(*fields, schema=_plain_schema(X.shape[1]))
+
+
+@cache
+def _plain_schema(n_features: int) -> Schema:
+    return Schema(Settings.family, n_features)
 
 
 def path(

@@ -8,7 +8,8 @@ from libc.math cimport INFINITY, isfinite
 
 from . cimport kernels
 from .descend cimport AUTO
-from .matrix cimport View
+from .matrix cimport Matrix, View
+from .memory cimport Arena
 from .monitor cimport Monitor
 from .newton cimport CONVERGED
 from .path cimport Path, Summary
@@ -19,8 +20,25 @@ from .loss import Gaussian
 from .penalty import ElasticNet
 
 
-cdef object as_array(const double* values, Py_ssize_t size):
-    return np.frombuffer(PyMemoryView_FromMemory(<char*>values, size * sizeof(double), PyBUF_READ))
+cdef Path pose(matrix, const double* y, Request request, double* y_mean):
+    cdef Arena arrays = Arena()
+    cdef Py_ssize_t i, n = (<Matrix>matrix).n_rows
+    if not (0 <= request.alpha < INFINITY and 0 <= request.l1_ratio <= 1 and request.tol >= 0):
+        raise ValueError("alpha and tol must be non-negative, and l1_ratio between 0 and 1")
+    if not isfinite(kernels.dot(n, y, y)):
+        raise ValueError("y contains NaN, infinity or a value too large to square")
+    centred, weight, monitor = np.empty((1, n)), bytearray(n * sizeof(double)), Monitor()
+    cdef double* target = arrays.borrow(centred, n)
+    cdef double* weights = arrays.borrow(weight, n)
+    kernels.rescale(n, y, y[0] * request.fit_intercept, 1, target)  # a constant y gives 0 exactly
+    y_mean[0] = kernels.total(n, target) / n * request.fit_intercept
+    for i in range(n):
+        target[i], weights[i] = target[i] - y_mean[0], 1.0 / n
+    y_mean[0] += y[0] * request.fit_intercept
+    return Path(Solver(
+        View(matrix, weight, True, None, request.fit_intercept, False, monitor),
+        Gaussian(centred, weight, True), ElasticNet((<Matrix>matrix).n_columns, request.l1_ratio),
+        monitor, request.tol, request.max_iter, AUTO, None, 2.0**31))
 
 
 cdef int solve_least_squares(Py_ssize_t n_rows, Py_ssize_t n_columns, const double* X,
@@ -31,26 +49,36 @@ cdef int solve_least_squares(Py_ssize_t n_rows, Py_ssize_t n_columns, const doub
     It takes the GIL for a few microseconds to set up, and solves without it.
     """
     cdef Summary summary
-    cdef double mean = 0
+    cdef double y_mean
     if not (0 < n_rows < 1 << 30 and 0 < n_columns < 1 << 30):
         raise ValueError("X must have between 1 and 2**30 rows and columns")
-    if not (0 <= request.alpha < INFINITY and 0 <= request.l1_ratio <= 1 and request.tol >= 0):
-        raise ValueError("alpha and tol must be non-negative, and l1_ratio between 0 and 1")
-    if not isfinite(kernels.dot(n_rows, y, y) + kernels.dot(n_columns, coef, coef)):
-        raise ValueError("y or coef contains NaN or infinity")
-    if request.fit_intercept:
-        mean = kernels.total(n_rows, y) / n_rows
+    if not isfinite(kernels.dot(n_columns, coef, coef)):
+        raise ValueError("coef contains NaN or infinity")
     with gil:
-        matrix = DenseMatrix(as_array(X, n_rows * n_columns).reshape(
-            (n_rows, n_columns), order="C" if row_major else "F"))
-        weight, monitor = np.full(n_rows, 1.0 / n_rows), Monitor()
-        path = Path(Solver(
-            View(matrix, weight, True, None, request.fit_intercept, False, monitor),
-            Gaussian(as_array(y, n_rows).reshape(1, n_rows) - mean, weight, True),
-            ElasticNet(n_columns, request.l1_ratio), monitor, request.tol, request.max_iter, AUTO,
-            None, 2.0**31))
+        memory = PyMemoryView_FromMemory(<char*>X, n_rows * n_columns * sizeof(double), PyBUF_READ)
+        array = np.ndarray((n_rows, n_columns), float, memory, order="C" if row_major else "F")
+        path = pose(DenseMatrix(array), y, request, &y_mean)
         with nogil:
             path.fit_one(request.alpha, True, coef, &report.intercept, &summary)
-    report[0] = Report(report.intercept + mean, summary.objective, summary.gap,
-                       <Py_ssize_t>summary.n_iter, summary.status == CONVERGED)
+    report[0] = Report(report.intercept + y_mean, summary.objective, summary.gap,
+                       <Py_ssize_t>summary.n_iter, <int>summary.status == CONVERGED)
     return 0
+
+
+def solve_plain(X, y, double alpha, double l1_ratio, bint fit_intercept, double tol,
+                Py_ssize_t max_iter):
+    """The same from float64 arrays. Returns the fields of a `Fit`, or None if it falls short."""
+    cdef Arena arrays = Arena()
+    cdef Summary summary
+    cdef double y_mean, intercept
+    cdef Path path = pose(DenseMatrix(X), arrays.borrow(y, len(X)),
+                          Request(alpha, l1_ratio, fit_intercept, tol, max_iter), &y_mean)
+    coef = np.empty(path.solver.penalty.n_groups)
+    cdef double* out = arrays.borrow(coef, 0)
+    with nogil:
+        path.fit_one(alpha, False, out, &intercept, &summary)
+    if <int>summary.status != CONVERGED:
+        return None
+    return (alpha, coef, intercept + y_mean, summary.objective, summary.gap, summary.kkt_residual,
+            True, <Py_ssize_t>summary.n_iter,
+            1 - summary.loss / path.solver.null_loss if path.solver.null_loss > 0 else 0.0)

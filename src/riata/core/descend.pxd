@@ -9,7 +9,7 @@ from .sweep cimport Sweeper
 from .working_set cimport WorkingSet
 
 
-cpdef enum Update:
+cdef enum Update:
     AUTO, RESIDUAL, COVARIANCE
 
 

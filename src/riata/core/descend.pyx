@@ -23,7 +23,7 @@ cdef class Descent(Arena):
     `overrun` is how far Newton steps have lately cost more than their forecast.
     """
 
-    def __init__(self, Certificate certificate, Update update, seed, double memory_budget):
+    def __init__(self, Certificate certificate, int update, seed, double memory_budget):
         self.certificate, self.hessian = certificate, certificate.hessian
         self.working_set = certificate.working_set
         self.sweeper = Sweeper(certificate, seed)
@@ -31,7 +31,7 @@ cdef class Descent(Arena):
         self.support = SupportNewton(certificate)
         self.model = self.residual_updates = ResidualUpdates(self.hessian)
         self.covariance_updates = CovarianceUpdates(self.hessian)
-        self.update = COVARIANCE if self.hessian.columns.rowless else update
+        self.update = COVARIANCE if self.hessian.columns.rowless else <Update>update
         self.memory_budget = INFINITY if self.hessian.columns.rowless else memory_budget
         self.horizon = self.overrun = 1
         if self.update == COVARIANCE:

@@ -16,6 +16,7 @@ foreach name : with_headers + without_headers
     name, name + '.pyx',
     cython_args: cython_args, dependencies: libm, install: true, subdir: 'riata/core',
   )
+  py.install_sources(name + '.pyi', subdir: 'riata/core')
 endforeach
 
 foreach name : with_headers + ['__init__', 'blas']

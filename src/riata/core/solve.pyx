@@ -18,10 +18,6 @@ cdef double LOOSE = 0.02  # the tolerance while the working set is unsettled
 NULL_RIDGE_SHARE = 0.005  # of the deviance, explained at the start of a ridge path
 
 
-cdef enum:
-    LEAST_GROWTH = 100  # blocks that may be admitted at once, however small the support
-
-
 cdef enum Rule:
     UNPENALISED, NEVER_ZERO, EVERY, NONZERO
 
@@ -70,7 +66,7 @@ cdef class Solver(Arena):
             roughly = rest > alpha and self.descent.iterations_left > 0
             self.penalty.alpha = max(alpha, 0.5 * rest) if roughly and not self.warm else alpha
             # After such a round, look at X once more before polishing: a late entry undoes that.
-            tol = max(self.tol, LOOSE) if roughly or was_rough else self.tol
+            tol = max(self.tol, LOOSE) if roughly or was_rough and not self.can_be_exact(1000) else self.tol
             exact = tol == self.tol and not roughly and self.can_be_exact(n_alphas)
             status = self.newton.minimise(tol, exact, roughly)
             self.check(alpha if roughly else threshold, n_left + 2 * roughly)
@@ -287,8 +283,8 @@ cdef class Solver(Arena):
 
 
 cdef Py_ssize_t growth(WorkingSet working_set) noexcept nogil:
-    """How many blocks may be admitted at once: enough to triple the support."""
+    """How many blocks may be admitted at once: enough to triple the support, or to start one."""
     cdef Py_ssize_t b, count = 0
     for b in range(working_set.n_blocks):
         count += not is_zero(&working_set.blocks[b], working_set.coef)
-    return max(2 * count, <Py_ssize_t>LEAST_GROWTH)
+    return max(2 * count, min(max(working_set.penalty.n_groups // 12, 24), 100))

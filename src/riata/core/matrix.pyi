@@ -1,0 +1,35 @@
+import numpy as np
+from typing_extensions import disjoint_base
+
+from .memory import Arena
+from .monitor import Monitor
+
+@disjoint_base
+class Matrix(Arena):
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def n_columns(self) -> int: ...
+    @property
+    def pass_cost(self) -> float: ...
+
+@disjoint_base
+class View(Arena):
+    def __init__(
+        self,
+        matrix: Matrix,
+        weight: np.ndarray | None,
+        uniform: bool,
+        probe: np.ndarray | None,
+        fit_intercept: bool,
+        standardize: bool,
+        monitor: Monitor,
+    ) -> None: ...
+    @property
+    def matrix(self) -> Matrix: ...
+    @property
+    def fit_intercept(self) -> bool: ...
+    @property
+    def largest_offset(self) -> float: ...
+    def correlate(self, vectors: np.ndarray) -> bytearray: ...
+    def statistics(self) -> bytearray: ...

@@ -1,0 +1,13 @@
+import numpy as np
+from typing_extensions import disjoint_base
+
+from .memory import Arena
+from .solve import Solver
+
+@disjoint_base
+class Path(Arena):
+    def __init__(self, solver: Solver) -> None: ...
+    @property
+    def size(self) -> int: ...
+    def advance(self, alphas: np.ndarray, stop: int, max_nonzero: int) -> bool: ...
+    def results(self, first: int = 0) -> tuple[bytearray, ...]: ...

@@ -1,0 +1,24 @@
+import numpy as np
+from typing_extensions import disjoint_base
+
+from .memory import Arena
+
+@disjoint_base
+class Penalty(Arena):
+    def __init__(
+        self,
+        n_groups: int,
+        l1_ratio: float,
+        factor: np.ndarray | None = None,
+        lower: np.ndarray | None = None,
+        upper: np.ndarray | None = None,
+        group_start: np.ndarray | None = None,
+        group_columns: np.ndarray | None = None,
+        joint: bool = False,
+    ) -> None: ...
+
+@disjoint_base
+class ElasticNet(Penalty): ...
+
+@disjoint_base
+class GroupNorm(Penalty): ...

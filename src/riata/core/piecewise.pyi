@@ -1,0 +1,16 @@
+import numpy as np
+from typing_extensions import disjoint_base
+
+from .loss import Loss
+
+@disjoint_base
+class PiecewiseLoss(Loss): ...
+
+@disjoint_base
+class Huber(PiecewiseLoss):
+    def __init__(
+        self, y: np.ndarray, weight: np.ndarray, offset: np.ndarray | None, delta: float
+    ) -> None: ...
+
+@disjoint_base
+class SquaredHinge(PiecewiseLoss): ...

@@ -1,0 +1,10 @@
+import numpy as np
+from typing_extensions import disjoint_base
+
+from .loss import Loss
+
+@disjoint_base
+class Tweedie(Loss):
+    def __init__(
+        self, y: np.ndarray, weight: np.ndarray, offset: np.ndarray | None, power: float
+    ) -> None: ...
