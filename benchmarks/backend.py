@@ -58,7 +58,7 @@ def sparse_coding():
 
 def imports():
     def seconds(modules):
-        code = f"import time; t = time.perf_counter(); import {modules}; print(time.perf_counter() - t)"
+        code = f"from time import time; t = time(); import {modules}; print(time() - t)"
         return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(7))
 
     report(

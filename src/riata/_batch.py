@@ -108,7 +108,7 @@ def solve_many(
             return _run(problem, parts, n_problems, alpha, leave_out, n_rows * p)
         centre = Statistics.of(view).centre
         xy, yy = np.frombuffer(view.correlate(y * weight)).reshape(-1, p), y * y @ weight
-        problem = pose_gram(schema, settings, gram_matrix(design, view, data, settings), xy, 0.0)
+        problem = pose_gram(schema, settings, gram_matrix(data, settings), xy, 0.0)
         problem.y_shift, problem.x_shift = y_shift, centre if shift is None else centre + shift
         problem.ridge = dropout_ridge(settings, view, shift)
         return _run(problem, _gram_parts(problem, xy, yy), n_problems, alpha, leave_out, p)
@@ -183,11 +183,11 @@ def _run(
     make_penalty = problem.penalty_maker()
 
     def solve_share(first: int) -> None:
-        *arguments, _, has_dual, callback = problem.solver_arguments()
+        arguments = problem.solver_arguments()
 
         def make_solver(k: int) -> Solver:
-            view, own_loss, ridge = parts(k)
-            return Solver(view, own_loss, make_penalty(), *arguments, ridge, has_dual, callback)
+            view, own_loss, arguments["ridge"] = parts(k)
+            return Solver(view, own_loss, make_penalty(), **arguments)
 
         stop, group = min(first + step, n_problems), max(20_000 // size, 1)
         solve_range(

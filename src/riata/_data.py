@@ -61,7 +61,7 @@ class Data:
         design = self.schema.check(X)
         encoded, n_rows = self.schema.family.encode_as(y, self.schema.classes), design.shape[0]
         if encoded.shape != (len(self.y), n_rows):
-            raise ValueError(f"validation's y has shape {np.shape(y)}, but its X has {n_rows} rows")
+            raise ValueError(f"validation's y must have {n_rows} rows, and the columns of y")
         if offset is not None:
             offset = as_offset(offset, n_rows, len(encoded))
         return Data(design, self.schema, encoded, np.full(n_rows, 1 / n_rows), True, offset), y

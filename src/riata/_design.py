@@ -170,8 +170,8 @@ def _prepare_sparse(X: Any) -> tuple[Any, SparseMatrix]:
     clean = (sp.csc_array if X.format == "csc" else sp.csr_array)(X.shape)
     index_type = np.int32 if indices.dtype == np.int32 else np.int64
     clean.data = _storage(data[: indptr[-1]])
-    clean.indices = np.require(indices[: indptr[-1]], index_type, "CA")
-    clean.indptr = np.require(indptr, index_type if indptr[-1] < 2**31 else np.int64, "CA")
+    clean.indices = np.require(indices[: indptr[-1]], index_type, ["C", "A"])
+    clean.indptr = np.require(indptr, index_type if indptr[-1] < 2**31 else np.int64, ["C", "A"])
     matrix = SparseMatrix(clean)
     if not matrix.has_duplicates:
         return clean, matrix

@@ -35,7 +35,8 @@ def pose_distributed(data: Data, settings: Settings) -> Problem:
         )
     if settings.update == "residual":
         raise ValueError("update='residual' needs X in memory, not a Dask array")
-    least_squares, y, y_shift = type(family) is Gaussian, data.y, 0.0
+    least_squares, y = type(family) is Gaussian, data.y
+    y_shift: Any = 0.0
     offset = np.zeros_like(y) if data.offset is None else data.offset
     if least_squares:
         y, offset = y - offset, 0 * offset
@@ -145,7 +146,7 @@ class LeastSquaresOracle(Oracle):
             coef[self.place[used]] = point[used]
             residual[:-1] -= self.products @ coef - self.centre * (self.centre[used] @ point[used])
         self.urgency = abs(residual[:-1])
-        return self.null_loss - point @ (self.null_residual + residual) / 2, residual
+        return self.null_loss - float(point @ (self.null_residual + residual)) / 2, residual
 
     def hessian(self, columns: np.ndarray, first: int, refreshed: bool) -> Floats:
         is_feature = columns < len(self.centre)

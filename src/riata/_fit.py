@@ -83,7 +83,7 @@ def _solve_small(X: Any, y: Any, alpha: float, options: Any, settings: Settings)
         )
     except ValueError:
         return None
-    return fields and Fit(*fields, schema=_plain_schema(X.shape[1]))
+    return fields and Fit(*fields, _plain_schema(X.shape[1]))  # type: ignore[call-arg]
 
 
 @cache

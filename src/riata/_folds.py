@@ -20,7 +20,7 @@ def make_splits(cv: Any, groups: Any, data: Data, y: Any, seed: int) -> list[Spl
         raise ValueError("groups needs cv to be a number of folds or a splitter")
     if isinstance(cv, str) or not np.iterable(cv):
         raise ValueError("cv must be a fold count, fold labels, a splitter or (train, test) pairs")
-    items = cv if hasattr(cv, "shape") else list(cv)
+    items: Any = cv if hasattr(cv, "shape") else list(cv)
     if len(items) and np.isscalar(next(iter(items))):
         labels, codes = _row_labels(items, "cv", n_rows)
         if len(labels) < 2:

@@ -54,7 +54,8 @@ def pose_gradient(data: Data, settings: Settings) -> GradientProblem:
         )
     if settings.batch_size and family.name == "cox":
         raise ValueError(f"batch_size needs a loss that is a sum over rows, unlike {family!r}")
-    view, y_shift, x_shift = None, 0.0, None
+    view, x_shift = None, None
+    y_shift: Any = 0.0
     if settings.fit_intercept:
         family.require_finite_intercept(data.y, data.weight)
         if family.shifts_with_y:
@@ -122,7 +123,7 @@ class GradientSolver:
         return size
 
     def _fit_free(self, columns: np.ndarray, point: Floats) -> tuple[float, Floats, Any]:
-        """The loss, dual point and compiled solver once these columns and the intercept are fitted."""
+        """Fit these columns and the intercept. Return the loss, the dual point and the solver."""
         settings, p = self.settings, len(self.gain)
         held = point.copy()
         held[:, columns] = 0

@@ -61,7 +61,7 @@ def as_vector(value: Any, name: str, length: int, per: str, *, infinite: bool = 
         raise ValueError(
             f"{name} must have length {length}, one entry per {per}; its shape is {array.shape}"
         )
-    return np.require(array.reshape(length), requirements="CA")
+    return np.require(array.reshape(length), requirements=["C", "A"])
 
 
 def as_weights(value: Any, n_rows: int) -> Floats:
@@ -87,7 +87,8 @@ def as_real(value: Any, name: str, low: float = 0.0, high: float = math.inf) -> 
     """A finite number in [low, high]."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
-    if not (isinstance(value, (float, numbers.Real)) and low <= value <= high and value < math.inf):
+    is_real = isinstance(value, (float, numbers.Real))
+    if not (is_real and low <= value <= high and value < math.inf):
         wanted = f"between {low:g} and {high:g}" if high < math.inf else "finite and non-negative"
         raise ValueError(f"{name} must be a number, {wanted}; got {value!r}")
     return float(value)

@@ -11,11 +11,11 @@ from ._design import Design
 from ._inputs import Floats
 from ._options import Settings
 from ._results import Path
-from ._threads import map_threads
-from ._views import Statistics, view_of
-from .core.matrix import View
+from ._threads import is_cancelled, map_threads
+from ._views import centre_rows, monitor_for, view_of
+from .core.products import RowProducts
 
-CHUNK_FLOPS = 2e9  # keeps Ctrl-C quick
+CHUNK_FLOPS = 3.5e9  # keeps Ctrl-C quick
 CHUNK_ENTRIES = 2**19  # of a centred copy, so that it stays in the cache
 N_SUMS = 4  # fixed, so that rounding does not depend on the number of threads
 
@@ -77,62 +77,20 @@ class Moments:
 
 
 def gram_cost(design: Design) -> float:
-    """Nanoseconds for `covariance`."""
+    """Nanoseconds for the moments of X."""
     n, p = design.shape
-    if "covariance" in design.cache:
+    if "moments" in design.cache:
         return 0
     if design.is_sparse:
-        return 3e5 + design.values.nnz * (25 + 5 * design.values.nnz / n) + 10 * p * p
-    return 5e4 + n * p * (0.025 * p + 0.5) + 5 * p * p
+        return 6e5 + design.values.nnz * (25 + 5 * design.values.nnz / n) + 10 * p * p
+    return 8e4 + n * p * (0.025 * p + 0.5) + 5 * p * p
 
 
-def gram_matrix(design: Design, view: View, data: Data, settings: Settings) -> Floats:
-    """The weighted X'X of the view's centred, but unscaled, columns."""
-    mean, variance, *_ = Statistics.of(view)
-    xx = covariance(
-        design, None if data.uniform else data.weight, mean, variance, settings.n_threads
-    )
-    return xx if settings.fit_intercept else xx + np.outer(mean, mean)
-
-
-def covariance(
-    design: Design, weight: Floats | None, mean: Floats, variance: Floats, n_threads: int | None
-) -> Floats:
-    """(X - mean).T @ diag(weight) @ (X - mean); None stands for equal weights that sum to 1."""
-    if weight is None and "covariance" in design.cache:
-        return design.cache["covariance"]
-    n, p = design.shape
-    # Small means can be subtracted afterwards, and then BLAS reads X where it is.
-    afterwards = design.is_sparse or bool((mean * mean <= variance).all())
-    in_place = afterwards and weight is None and design.values.dtype == np.float64
-    if design.is_sparse:
-        step = int(CHUNK_FLOPS / 200 / (1 + design.values.nnz / n) ** 2)
-    else:
-        step = min(int(CHUNK_FLOPS / p**2), n // N_SUMS if in_place else CHUNK_ENTRIES // p)
-    step = max(step, 256)
-    rows = design.rows
-
-    def product(first: int) -> Floats:
-        chunk = rows[first : first + step]
-        if not in_place:
-            chunk = chunk.astype(np.float64) if afterwards else chunk - mean
-            if weight is not None:
-                chunk *= np.sqrt(weight[first : first + step, None])
-        return (chunk.T @ chunk).toarray() if design.is_sparse else chunk.T @ chunk
-
-    def add_up(starts: range) -> Floats:
-        return reduce(lambda a, b: np.add(a, b, out=a), map(product, starts))
-
-    starts = range(0, n, step)
-    shares = [starts[i::N_SUMS] for i in range(min(N_SUMS, len(starts)))]
-    result = reduce(np.add, map_threads(add_up, shares, n_threads if n * p * p > 5e7 else 1))
-    if weight is None:
-        result /= n
-    if afterwards:
-        result -= np.outer(mean, mean)
-    if weight is None:
-        design.cache["covariance"] = result
-    return result
+def gram_matrix(data: Data, settings: Settings) -> Floats:
+    """The weighted X'X, centred if there is an intercept."""
+    moments = data.design.cache.get("moments") if data.uniform else None
+    moments = moments or moments_of(replace(data, y=data.y[:0], offset=None), settings)
+    return (moments if settings.fit_intercept else moments.about_zero()).xx
 
 
 def row_products(design: Design, centre: Floats, gain: Floats | None = None) -> Floats:
@@ -151,68 +109,73 @@ def row_products(design: Design, centre: Floats, gain: Floats | None = None) -> 
     return result
 
 
-def part_sums(
-    data: Data, x_origin: Floats, labels: np.ndarray, n_parts: int, n_threads: int | None
-) -> tuple[Floats, Floats]:
-    """In one pass, the argument of `Moments.of_sums` for the rows with each label; and the origin."""
-    design, (n, p) = data.design, data.design.shape
-    y = (data.y if data.offset is None else data.y - data.offset).T
-    y_origin = y[data.weight.argmax()]
-    y_origin = y_origin + data.weight @ (y - y_origin)
-    tail = np.column_stack([y - y_origin, np.ones(n)])
-    width, rows = p + tail.shape[1], design.rows
-    step = n_parts * max(min(int(CHUNK_FLOPS / n_parts / p**2), 2 * CHUNK_ENTRIES // width), 256)
-
-    def add_up(starts: range) -> Floats:
-        sums = np.zeros((n_parts, width, width))
-        for first in starts:
-            here = slice(first, first + step)
-            order = np.argsort(labels[here], kind="stable")
-            if design.is_sparse:
-                chunk = sp.hstack([rows[here], tail[here]], format="csr")[order]
-            else:
-                chunk = np.empty((len(order), width), order="F" if np.isfortran(rows) else "C")
-                for j in range(0, p, 32) if np.isfortran(rows) else ():  # shuffled within the cache
-                    band = slice(j, min(j + 32, p))
-                    shuffled = rows[here, band].T.take(order, axis=1).T
-                    np.subtract(shuffled, x_origin[band], out=chunk[:, band])
-                if not np.isfortran(rows):
-                    np.subtract(rows[here][order], x_origin, out=chunk[:, :p])
-                chunk[:, p:] = tail[here][order]
-            if not data.uniform:
-                chunk *= np.sqrt(data.weight[here][order, None] * n)
-            ends = np.append(0, np.bincount(labels[here], minlength=n_parts).cumsum())
-            for part in np.flatnonzero(np.diff(ends)):
-                block = chunk[ends[part] : ends[part + 1]]
-                sums[part] += (block.T @ block).toarray() if design.is_sparse else block.T @ block
-        return sums
-
-    starts = range(0, n, step)
-    shares = map_threads(add_up, [starts[i::2] for i in range(min(2, len(starts)))], n_threads)
-    return reduce(np.add, shares) / n, np.append(x_origin, y_origin)
-
-
 def moments_of(data: Data, settings: Settings) -> Moments:
-    view, design, shift = view_of(data, replace(settings, fit_intercept=True), None)
-    labels = np.zeros(design.shape[0], np.intp)
-    return part_moments(replace(data, design=design), view, shift, labels, 0, settings)[0][0]
+    sums, origin = _part_sums(data, None, 1, settings)
+    moments = Moments.of_sums(sums[0], origin, data.design.shape[1])
+    if data.uniform:
+        data.design.cache["moments"] = moments  # for those of X, which later fits share
+    return moments
 
 
-def part_moments(
-    data: Data,
-    view: View,
-    shift: Floats | None,
-    labels: np.ndarray,
-    n_folds: int,
-    settings: Settings,
+def fold_moments(
+    data: Data, labels: np.ndarray, n_folds: int, settings: Settings
 ) -> list[tuple[Moments, Moments]]:
     """The moments outside and inside each fold, and last those of all the rows."""
-    p = data.design.shape[1]
-    x_origin = Statistics.of(view).mean * (not data.design.is_sparse)
-    sums, origin = part_sums(data, x_origin, labels, n_folds + 1, settings.n_threads)
-    origin[:p] += 0 if shift is None else shift
+    p, (sums, origin) = data.design.shape[1], _part_sums(data, labels, n_folds + 1, settings)
     others = 1 - np.diag(np.arange(n_folds + 1) < n_folds)  # added up, since subtracting may cancel
     return [
         (Moments.of_sums(outside, origin, p), Moments.of_sums(inside, origin, p))
         for outside, inside in zip(np.tensordot(others, sums, 1), sums, strict=True)
     ]
+
+
+def _part_sums(
+    data: Data, labels: np.ndarray | None, n_parts: int, settings: Settings
+) -> tuple[Floats, Floats]:
+    """In one pass, the sums of `Moments.of_sums` for the rows with each label; and the origin."""
+    design, (n, p) = data.design, data.design.shape
+    y, y_origin = centre_rows(data.y if data.offset is None else data.y - data.offset, data.weight)
+    tail, weight = np.vstack([y, np.ones(n)]), None if data.uniform else data.weight * n
+    in_place = False
+    if design.is_sparse:
+        _, design, shift = view_of(data, replace(settings, fit_intercept=True), None)
+        x_origin = np.zeros(p) if shift is None else shift
+    else:  # any typical values keep the sums from cancelling
+        heavy = np.flatnonzero(data.weight >= data.weight.max() / 1e3)
+        sample = np.sort(design.values[heavy[np.arange(9) * len(heavy) // 9]], axis=0)
+        x_origin = sample[4].astype(np.float64)
+        plain = labels is None and data.uniform and design.values.dtype == np.float64
+        if plain and design.values.flags.f_contiguous:
+            in_place = (abs(x_origin) <= 10 * (sample[-2] - sample[1])).all()
+            x_origin *= not in_place
+    n_shares = 1 if n * p * p < 5e7 or n < 2048 else 2 if n_parts > 1 else N_SUMS
+    sums = np.zeros((n_shares, n_parts, p + len(tail), p + len(tail)))
+
+    def add_up(share: int) -> None:
+        first, stop = n * share // n_shares, n * (share + 1) // n_shares
+        if not design.is_sparse:
+            origin = None if in_place else x_origin
+            products = RowProducts(design.values, origin, tail, weight, labels, sums[share])
+            return products.add(first, stop, monitor_for(settings))
+        step = 256 + int(CHUNK_FLOPS / 300 / (2 + design.size / n) ** 2)
+        for top in range(first, stop, step):
+            here = slice(top, min(top + step, stop))
+            chunk = sp.hstack([design.rows[here], sp.csr_array(tail[:, here].T)], format="csr")
+            chunk = chunk if weight is None else sp.csr_array(chunk * np.sqrt(weight[here, None]))
+            for part in range(n_parts):
+                block = chunk if labels is None else chunk[labels[here] == part]
+                sums[share, part] += (block.T @ block).toarray()
+            if is_cancelled():
+                raise KeyboardInterrupt
+
+    map_threads(add_up, range(n_shares), settings.n_threads)
+    with np.errstate(invalid="ignore"):
+        total = reduce(lambda a, b: np.add(a, b, out=a), sums)
+    total /= n
+    if not design.is_sparse:
+        for part in total:  # one triangle was filled
+            np.copyto(part, part.T, where=np.tri(len(part), k=-1, dtype=bool))
+    if not np.isfinite(total.diagonal(0, 1, 2)).all():
+        view_of(data, settings, None)  # names the column, if X is at fault
+        raise ValueError("X or y has a value too large to square")
+    return total, np.append(x_origin, y_origin)

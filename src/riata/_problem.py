@@ -12,7 +12,7 @@ from ._data import Data
 from ._design import Design
 from ._families import Gaussian
 from ._inputs import Floats, as_floats
-from ._moments import Moments, gram_cost, gram_matrix
+from ._moments import Moments, gram_cost, gram_matrix, moments_of
 from ._options import UPDATES, Settings
 from ._penalties import penalty_maker
 from ._results import Schema
@@ -51,7 +51,9 @@ class Problem:
     data: Any = None  # if the solver works on its rows in memory
 
     def solver(self) -> Solver:
-        return Solver(self.view, self.make_loss(), self.penalty_maker()(), *self.solver_arguments())
+        return Solver(
+            self.view, self.make_loss(), self.penalty_maker()(), **self.solver_arguments()
+        )
 
     def new_path(self, solver: Any) -> Any:
         return Path(solver)
@@ -61,20 +63,20 @@ class Problem:
         joint = (schema.n_outputs or 1) > 1 and (settings.joint or not schema.family.classifies)
         return penalty_maker(settings, schema.n_features, joint)
 
-    def solver_arguments(self) -> tuple[Any, ...]:
+    def solver_arguments(self) -> dict[str, Any]:
         """Those that follow the view, the loss and the penalty."""
         settings = self.settings
-        return (
-            monitor_for(settings),
-            settings.tol,
-            settings.max_iter,
-            UPDATES.index(settings.update),
-            settings.random_state if settings.selection == "random" else None,
-            settings.memory_budget,
-            self.ridge,
-            self.excess is None,
-            settings.callback and partial(self.report, time.perf_counter()),
-        )
+        return {
+            "monitor": monitor_for(settings),
+            "tol": settings.tol,
+            "max_iter": settings.max_iter,
+            "update": UPDATES.index(settings.update),
+            "seed": settings.random_state if settings.selection == "random" else None,
+            "memory_budget": settings.memory_budget,
+            "ridge": self.ridge,
+            "has_dual": self.excess is None,
+            "callback": settings.callback and partial(self.report, time.perf_counter()),
+        }
 
     def report(self, start: float, alpha: float, objective: float, gap: float) -> bool:
         objective -= self.excess or 0
@@ -92,6 +94,10 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     """Pose a fit of `n_alphas` down to `lowest`, which say whether a full Gram matrix would pay."""
     family, weight = settings.family, data.weight
     least_squares = type(family) is Gaussian
+    guess = 0.4 * (n_alphas >= 20)  # a long path seldom stops before so many have entered
+    cached = data.uniform and "moments" in data.design.cache
+    if least_squares and not cached and full_gram_pays(data, settings, n_alphas, guess):
+        return pose_moments(data.schema, settings, moments_of(data, settings))
     if settings.fit_intercept:
         family.require_finite_intercept(data.y, weight)
     y = data.y if data.offset is None or not least_squares else data.y - data.offset
@@ -110,12 +116,14 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
         raise ValueError("y has a value too large to square")
     problem.make_loss = partial(loss.Gaussian, centred, weight, data.uniform)
     problem.ridge = dropout_ridge(settings, view, x_shift)
-    if not full_gram_pays(design, view, settings, n_alphas, lowest, len(y)):
+    if not full_gram_pays(data, settings, n_alphas, 1.0):
         return problem
-
-    *_, centre, _, _, product = Statistics.of(view)
+    _, _, centre, gain, _, product = Statistics.of(view)
+    entering = np.mean(abs(product * gain) >= lowest * settings.l1_ratio) if len(y) == 1 else 1.0
+    if not full_gram_pays(data, settings, n_alphas, float(entering)):
+        return problem
     xy = product if len(y) == 1 else np.frombuffer(view.correlate(centred * weight))
-    xx, yy = gram_matrix(design, view, data, settings), float(np.vdot(centred * weight, centred))
+    xx, yy = gram_matrix(data, settings), float(np.vdot(centred * weight, centred))
     rowless = pose_gram(data.schema, settings, xx, xy.reshape(len(y), -1), yy)
     x_shift = centre if x_shift is None else centre + x_shift
     return replace(rowless, y_shift=y_shift, x_shift=x_shift, ridge=problem.ridge)
@@ -147,27 +155,14 @@ def dropout_ridge(settings: Settings, view: View, shift: Floats | None) -> Float
     return settings.dropout / (1 - settings.dropout) * (variance + mean * mean)
 
 
-def full_gram_pays(
-    design: Design, view: View, settings: Settings, n_alphas: int, lowest: float, n_outputs: int
-) -> bool:
-    """Whether X'X at once beats passes over the working set's rows at every alpha."""
-    n, p = design.shape
+def full_gram_pays(data: Data, settings: Settings, n_alphas: int, entering: float) -> bool:
+    """Whether X'X at once beats passes over the rows, if this share of the columns enters."""
+    (n, p), n_outputs = data.design.shape, len(data.y)
+    row_cost, cost = data.design.matrix.pass_cost * n_outputs, gram_cost(data.design)
     if not n_alphas or p > n or settings.update == "residual":
         return False
-    if 24 * (p * n_outputs) ** 2 > settings.memory_budget:
-        return False
-    row_cost = design.matrix.pass_cost * n_outputs
-    if 0.1 * (p * n_outputs) ** 2 > 2 * row_cost:
-        return False  # sweeps over the Gram matrix would cost more than over X
-    passes_if_all_enter = 12 + 0.6 * n_alphas
-    saving = row_cost * min(n_alphas + 1, 4) + 3 * n * n_alphas - gram_cost(design) - 5e4
-    if saving + row_cost * passes_if_all_enter <= 0:
-        return False
-    if saving > 0 or n_outputs > 1:
-        return True
-    statistics = Statistics.of(view)
-    entering = np.mean(abs(statistics.product * statistics.gain) >= lowest * settings.l1_ratio)
-    # The working set would need its own Gram matrix too.
-    return (
-        saving + entering * row_cost * passes_if_all_enter + entering**2 * gram_cost(design) / 2 > 0
-    )
+    if 64 * (p * n_outputs) ** 2 > settings.memory_budget or (p * n_outputs) ** 2 > 20 * row_cost:
+        return False  # it is too large to hold, or to sweep over
+    passes = min(n_alphas + 1, 4) + entering * (12 + 0.6 * n_alphas)
+    # The working set would need a Gram matrix of its own too.
+    return row_cost * passes + 3 * n * n_alphas + entering**2 * cost / 2 > cost + 5e4

@@ -248,8 +248,8 @@ class Path(Model):
         coef.put(self.coef.indices[entries], self.coef.data[entries])
         intercept = self.intercept[k] if self.schema.n_outputs else float(self.intercept[k])
         scalars = self.objective, self.gap, self.kkt_residual, self.converged, self.n_iter
-        rest = [values[k].item() for values in (*scalars, self.deviance_ratio)]
-        return Fit(float(self.alphas[k]), coef, intercept, *rest, schema=self.schema)
+        rest: Any = [*(values[k].item() for values in (*scalars, self.deviance_ratio)), self.schema]
+        return Fit(float(self.alphas[k]), coef, intercept, *rest)
 
     def predict(self, X: Any, offset: Any = None, *, kind: Kind = "response") -> np.ndarray:
         """As `Fit.predict`, with the alphas along the second axis."""

@@ -83,6 +83,7 @@ class Scorer:
     def __init__(self, scoring: Any, data: Data, y: Any) -> None:
         self.scoring, self.data = scoring, data
         self.labels = np.asarray(y) if callable(scoring) else None
+        self.function: Callable[[Rows, Floats], float]
         if callable(scoring):
             self.name, self.function = getattr(scoring, "__name__", "loss"), self._call
             return

@@ -146,6 +146,6 @@ class InformationCriteria(Frozen):
         return self.path[int(np.argmin(values))]
 
     def __repr__(self) -> str:
-        fits = {name: self.best(name) for name in ("aic", "bic", "ebic")}  # type: ignore[arg-type]
+        fits = {name: self.best(name) for name in ("aic", "bic", "ebic")}
         lines = (f"  {n:4} alpha={f.alpha:.4g}, {f.n_nonzero} non-zero" for n, f in fits.items())
         return "\n".join([f"InformationCriteria: {len(self.path)} alphas", *lines])

@@ -118,12 +118,8 @@ class Tracer:
         shape = count, n_outputs * schema.n_features
         coef = sp.csr_array((values, columns, starts - starts[0]), shape)
         if problem.x_shift is not None:
-            fits = np.repeat(np.arange(count), np.diff(starts))
-            outputs, features = np.divmod(columns, schema.n_features)
-            shifts = values * problem.x_shift[features]
-            intercept -= np.bincount(fits * n_outputs + outputs, shifts, intercept.size).reshape(
-                intercept.shape
-            )
+            by_output = coef if n_outputs == 1 else coef.reshape((-1, schema.n_features))
+            intercept -= (by_output @ problem.x_shift).reshape(intercept.shape)
         objective, loss, gap, kkt_residual, n_iter, status = summary.T.copy()
         path = Path(
             self.alphas[first : first + count].copy(),

@@ -11,7 +11,7 @@ from ._data import Data
 from ._families import Gaussian, NoFiniteIntercept
 from ._folds import make_splits, partition_of
 from ._inputs import Floats, as_count, as_floats
-from ._moments import Moments, part_moments
+from ._moments import Moments, fold_moments
 from ._options import Options, Settings
 from ._posing import pose_any
 from ._problem import Problem, full_gram_pays, pose_moments
@@ -21,7 +21,6 @@ from ._scoring import Scorer
 from ._selection import CrossValidation, mean_over_folds
 from ._threads import map_threads, serial_blas
 from ._tracing import Grid, Tracer, next_stop, progress_bar, warn_if_short
-from ._views import view_of
 
 MOST_EXTRA_DECADES = 2
 
@@ -120,11 +119,10 @@ class Search:
             return None
         if not all(data.weight[train].any() for train, _ in self.splits):
             return None
-        view, design, shift = view_of(data, settings, None)
         n_fits = self.grid.count * (n_folds + 1) * len(self.candidates)
-        if not full_gram_pays(design, view, settings, n_fits, 0.0, len(data.y)):
+        if not full_gram_pays(data, settings, n_fits, 1.0):
             return None
-        return part_moments(replace(data, design=design), view, shift, labels, n_folds, settings)
+        return fold_moments(data, labels, n_folds, settings)
 
     def pose(self, settings: Settings, fold: int) -> Problem:
         """A fold's problem; -1 gives the one on all rows."""

@@ -24,7 +24,8 @@ cdef class Anderson(Arena):
         cdef double rise = penalty - self.audited_penalty * (1 + 1e-13)
         self.reserve(&self.audited, 2 * m)
         for v in range(0 if first else m):
-            rise -= (working_set.coef[v] - self.audited[v]) * (correlation[v] + self.audited[m + v]) / 2
+            rise -= ((working_set.coef[v] - self.audited[v])
+                     * (correlation[v] + self.audited[m + v]) / 2)
         if rise > 0 and not first:
             self.give_way()
         copy(m, working_set.coef, self.audited)
@@ -88,7 +89,7 @@ cdef class Anderson(Arena):
             mixture[i] = self.last_length
         if not blas.factorise(depth, &factor[0][0], DEPTH):
             return False
-        blas.substitute(False, depth, &factor[0][0], DEPTH, mixture)
-        blas.substitute(True, depth, &factor[0][0], DEPTH, mixture)
+        blas.substitute(False, depth, &factor[0][0], DEPTH, mixture, 1)
+        blas.substitute(True, depth, &factor[0][0], DEPTH, mixture, 1)
         kernels.rescale(depth, mixture, 0, 1 / kernels.total(depth, mixture), mixture)
         return True

@@ -7,12 +7,12 @@ from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.math cimport INFINITY, isfinite
 
 from . cimport kernels
-from .descend cimport AUTO
 from .matrix cimport Matrix, View
 from .memory cimport Arena
 from .monitor cimport Monitor
 from .newton cimport CONVERGED
 from .path cimport Path, Summary
+from .planner cimport AUTO
 from .solve cimport Solver
 
 from .dense import DenseMatrix

@@ -26,13 +26,12 @@ cdef inline void divide_by_transpose(int rows, int size, double* lower, double* 
     dtrsm("R", "L", "T", "N", &rows, &size, &one, lower, &ld, b, &ld)
 
 
-cdef inline void substitute(bint transpose, int size, double* lower, int ld,
-                            double* x) noexcept nogil:
+cdef inline void substitute(bint transpose, int size, double* lower, int ld, double* x,
+                            int step) noexcept nogil:
     # x = inv(lower.T if transpose else lower) @ x
-    cdef int one = 1
     cdef char mode = c"T" if transpose else c"N"
     if size:
-        dtrsv("L", &mode, "N", &size, lower, &ld, x, &one)
+        dtrsv("L", &mode, "N", &size, lower, &ld, x, &step)
 
 
 cdef inline bint factorise(int size, double* a, int ld) noexcept nogil:

@@ -7,6 +7,7 @@ from . cimport blas, kernels
 
 cdef enum:
     PANEL = 256  # rows absorbed between chances to interrupt
+    FEW = 4  # rows for which solving one by one beats repacking L
 
 
 cdef class Cholesky(Arena):
@@ -44,15 +45,20 @@ cdef class Cholesky(Arena):
 
     cdef int absorb(self, Py_ssize_t count) except -1 nogil:
         """Factorise `count` more rows of A, written below L. Return whether A is definite."""
-        cdef Py_ssize_t rows, stop = self.size + count
+        cdef Py_ssize_t i, rows, stop = self.size + count
         cdef double* band
         cdef double* corner
         while self.size < stop:
             rows = min(<Py_ssize_t>PANEL, stop - self.size)
             band = self.lower + self.size
             corner = band + self.size * self.stride
-            if self.size:
+            if rows <= FEW:
+                for i in range(rows):
+                    blas.substitute(False, self.size, self.lower, self.stride, band + i,
+                                    self.stride)
+            elif self.size:
                 blas.divide_by_transpose(rows, self.size, self.lower, band, self.stride)
+            if self.size:
                 blas.add_gram(False, rows, self.size, -1, band, self.stride, corner, self.stride)
             if not blas.factorise(rows, corner, self.stride):
                 return False
@@ -85,8 +91,8 @@ cdef class Cholesky(Arena):
         cdef Py_ssize_t i
         for i in range(self.size):
             self.scratch[i] = right[self.variables[i]] if self.variables[i] >= 0 else 0
-        blas.substitute(False, self.size, self.lower, self.stride, self.scratch)
-        blas.substitute(True, self.size, self.lower, self.stride, self.scratch)
+        blas.substitute(False, self.size, self.lower, self.stride, self.scratch, 1)
+        blas.substitute(True, self.size, self.lower, self.stride, self.scratch, 1)
         for i in range(self.size):
             if self.variables[i] >= 0:
                 out[self.variables[i]] = self.scratch[i]

@@ -4,18 +4,7 @@ from libc.math cimport sqrt
 from libc.string cimport memcpy
 
 from . cimport blas, kernels
-from .memory cimport clear
-
-
-cdef extern from *:
-    """
-    #ifdef __GNUC__
-    #define prefetch(address) __builtin_prefetch(address)
-    #else
-    #define prefetch(address)
-    #endif
-    """
-    void prefetch(const void* address) nogil
+from .memory cimport clear, prefetch
 
 
 cdef class Columns(Arena):
@@ -90,8 +79,8 @@ cdef void multiply_panel(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept 
     if done:
         blas.add_gram(True, stop - first, p.rows, 1, left, p.rows, out + first, p.n_right)
     if done < p.n_right:
-        blas.add_cross(p.rows, p.n_right - done, p.right + done * p.rows, p.rows, stop - first, left,
-                       p.left_stride, out + done, p.n_right)
+        blas.add_cross(p.rows, p.n_right - done, p.right + done * p.rows, p.rows, stop - first,
+                       left, p.left_stride, out + done, p.n_right)
 
 
 cdef class DenseColumns(Columns):

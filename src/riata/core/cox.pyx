@@ -93,7 +93,8 @@ cdef class Cox(Loss):
         for t in range(stop - 1, first - 1, -1):
             for r in range(self.tie_end[t], self.tie_end[t + 1]):
                 i = self.order[r]
-                self.expected[i] = self.risk[r] * (cumulative + self.hazard[2 * t + (self.y[i] > 0)])
+                total = cumulative + self.hazard[2 * t + (self.y[i] > 0)]
+                self.expected[i] = self.risk[r] * total
             cumulative += self.hazard[2 * t]
         return result
 

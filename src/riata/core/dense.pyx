@@ -14,6 +14,7 @@ from .monitor cimport Monitor
 
 cdef enum:
     BAND = 1024  # columns of a row-major X whose sums stay in the nearest cache
+    STRIP = 8192  # rows of a column-major X whose weights stay in the cache
     TILE = 8  # rows of a row-major X that fill one cache line of a gathered column
     PANEL = 64  # columns of a row-major X that are worth reading together
 
@@ -65,7 +66,7 @@ cdef class DenseMatrix(Matrix):
         cdef Pass job = new_pass(GATHER, <void*>self, selection, NULL, 0, out,
                                  (<DenseColumns>target).stride)
         return target.monitor.share(do_pass, &job, selection.count, min(self.grain, PANEL),
-                                    (1.0 if self.by_column else 3.0) * self.n_rows * selection.count)
+                                    (3.0 - 2 * self.by_column) * self.n_rows * selection.count)
 
     cdef Columns new_columns(self, Monitor monitor):
         return DenseColumns(self.n_rows, monitor)
@@ -80,15 +81,18 @@ cdef class DenseMatrix(Matrix):
 
 cdef void do_pass(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     cdef void* X = (<Pass*>job).matrix
+    cdef const void* values = (<DenseMatrix>X).values
     if (<DenseMatrix>X).single:
-        do_typed_pass(<DenseMatrix>X, <const float*>(<DenseMatrix>X).values, <Pass*>job, first, stop)
+        do_typed_pass(<DenseMatrix>X, <const float*>values, <Pass*>job, first, stop)
     else:
-        do_typed_pass(<DenseMatrix>X, <const double*>(<DenseMatrix>X).values, <Pass*>job, first, stop)
+        do_typed_pass(<DenseMatrix>X, <const double*>values, <Pass*>job, first, stop)
 
 
 cdef void do_typed_pass(DenseMatrix X, const real* values, Pass* job, Py_ssize_t first,
                         Py_ssize_t stop) noexcept nogil:
-    if X.by_column:
+    if X.by_column and job.operation == MOMENTS:
+        sum_by_columns(values, X.n_rows, job, first, stop)
+    elif X.by_column:
         pass_by_columns(values, X.n_rows, job, first, stop)
     elif job.operation == GATHER:
         gather_by_rows(values, X.n_rows, X.n_columns, job, first, stop)
@@ -98,18 +102,29 @@ cdef void do_typed_pass(DenseMatrix X, const real* values, Pass* job, Py_ssize_t
             first += BAND
 
 
+cdef void sum_by_columns(const real* values, Py_ssize_t n, Pass* job, Py_ssize_t first,
+                         Py_ssize_t stop) noexcept nogil:
+    cdef Py_ssize_t j, top = 0
+    cdef double sums[3]
+    while top < n:
+        for j in range(first, stop):
+            kernels.column_sums(min(n - top, <Py_ssize_t>STRIP), values + j * n + top,
+                                values[j * n + job.count], job.weight + top, job.vectors + top,
+                                sums)
+            job.mean[j] += sums[0]
+            job.variance[j] += sums[1]
+            job.out[j] += sums[2]
+        top += STRIP
+
+
 cdef void pass_by_columns(const real* values, Py_ssize_t n, Pass* job, Py_ssize_t first,
                           Py_ssize_t stop) noexcept nogil:
     cdef Py_ssize_t i, j, k
-    cdef double sums[3]
     cdef const real* x
     for i in range(first, stop):
-        j = job.selection.columns[i] if job.selection else i
+        j = job.selection.columns[i]
         x = values + j * n
-        if job.operation == MOMENTS:
-            kernels.column_sums(n, x, x[job.count], job.weight, job.vectors, sums)
-            job.mean[j], job.variance[j], job.out[j] = sums[0], sums[1], sums[2]
-        elif job.operation == GATHER:
+        if job.operation == GATHER:
             kernels.rescale(n, x, job.selection.centre[j], job.selection.gain[j],
                             job.out + i * job.stride)
         else:
@@ -125,7 +140,8 @@ cdef void pass_by_rows(const real* values, Py_ssize_t n, Py_ssize_t p, Pass* job
     if job.operation == MOMENTS:
         for i in range(n):
             kernels.row_sums(width, values + i * p, values + job.count * p, job.weight[i],
-                             job.vectors[i], job.mean + first, job.variance + first, job.out + first)
+                             job.vectors[i], job.mean + first, job.variance + first,
+                             job.out + first)
         return
     for k in range(job.count):
         clear(width, job.out + k * p + first)
@@ -221,11 +237,13 @@ cdef class QuantisedMatrix(Matrix):
         cdef const float* narrow = <const float*>(totals + job.count)
         cdef Py_ssize_t i, j, k
         cdef double product
+        cdef const int16_t* upcoming
         for i in range(first, stop):
             j = job.selection.columns[i]
+            upcoming = self.values + job.selection.columns[min(i + 2, stop - 1)] * self.stride
             for k in range(job.count):
                 product = kernels.quantised_dot(self.stride, self.values + j * self.stride,
-                                                narrow + k * self.stride)
+                                                narrow + k * self.stride, upcoming)
                 job.out[k * job.stride + j] = (product * self.step[j] * norms[k] + totals[k]
                                                * (self.origin[j] - job.selection.centre[j]))
 

@@ -1,8 +1,9 @@
 """The innermost loop: minimise the quadratic model plus the penalty over the working set."""
 
-from libc.math cimport INFINITY, isfinite, log10, sqrt
+from libc.math cimport isfinite, sqrt
 
 from .certificate cimport tightest
+from .planner cimport COVARIANCE
 from .working_set cimport n_movable
 
 NOT_A_GRAM_MATRIX = ("the problem is unbounded: Q is not positive semi-definite, "
@@ -17,10 +18,10 @@ cdef enum:
 
 
 cdef class Descent(Arena):
-    """Chooses between sweeps alone and sweeps with Newton steps, and between the two updates.
+    """`progress` is the length of the last sweep's step, and `decrease` what sweeps have gained.
 
-    What is built now is reused for about `horizon` more alphas, and is charged accordingly.
-    `overrun` is how far Newton steps have lately cost more than their forecast.
+    Once `factored`, each round ends in a Newton step. The first `n_current` correlations of the
+    covariance model match the coefficients.
     """
 
     def __init__(self, Certificate certificate, int update, seed, double memory_budget):
@@ -31,133 +32,142 @@ cdef class Descent(Arena):
         self.support = SupportNewton(certificate)
         self.model = self.residual_updates = ResidualUpdates(self.hessian)
         self.covariance_updates = CovarianceUpdates(self.hessian)
-        self.update = COVARIANCE if self.hessian.columns.rowless else <Update>update
-        self.memory_budget = INFINITY if self.hessian.columns.rowless else memory_budget
-        self.horizon = self.overrun = 1
-        if self.update == COVARIANCE:
+        self.planner = Planner(self.sweeper, self.support.preconditioner, self.residual_updates,
+                               self.covariance_updates, update, memory_budget)
+        if self.planner.update == COVARIANCE:
             self.model = self.covariance_updates
 
-    cdef int run(self, double loss, Goal goal) except -1 nogil:
-        """Descend from a point with this loss, and leave the certificate current."""
-        cdef double progress = 0, error = 0.1, decrease, cost = 0, allowed_error, work = 0, forecast = 0
-        cdef Py_ssize_t n_sweeps = 0, unread = 0, n_plain = 0, n_reads = 0, extra_rounds = 0, n_steps
-        cdef bint smooth = self.working_set.penalty.l1_ratio == 0 and not (
-            self.working_set.penalty.lower or self.sweeper.shuffles)
-        cdef bint factored = goal.exact, enough = False
-        cdef double expected = self.usual_sweeps or (
-            5 if goal.nonlinearity else 2 - 2 * log10(max(goal.tol, 1e-16)))
+    cdef int run(self, Goal goal) except -1 nogil:
+        """Descend in rounds of sweeps and a step on the support. Leave the certificate current."""
+        cdef double error = 0.1, work = 0, forecast = 0
+        cdef Py_ssize_t n_rounds = 0, n_extra = 0
+        self.goal, self.factored, self.progress = goal, goal.exact, 0
+        self.n_sweeps = self.n_plain = self.anderson.count = 0
         self.decrease = self.support.decrease = 0
-        self.certificate.calibrate(loss)
+        self.certificate.calibrate(goal.loss)
         while True:
-            if unread == 0:
-                if self.sweeper.wake() or n_sweeps == 0 or self.working_set.n_unpenalised > (
-                        self.hessian.centred * self.hessian.n_outputs):
-                    self.anderson.count = 0
-                cost = self.sweeper.cost(self.model)
-            if self.iterations_left > 0:
-                progress = self.sweeper.sweep(self.model)
-                if not isfinite(progress):
-                    raise ValueError(NOT_A_GRAM_MATRIX)
-                self.working_set.monitor.spend(cost)
-                self.iterations_left -= 1
-                self.decrease += progress * progress / 2
-                n_sweeps += 1
-                unread += 1
-                # A model is good to a share of its decrease that shrinks with that decrease.
-                decrease = self.decrease + self.support.decrease
-                allowed_error = decrease * (
-                    ROUGH if goal.rough else min(ROUGH, goal.nonlinearity * decrease / loss))
-                enough = (progress * progress < allowed_error
-                          and (goal.rough or allowed_error > goal.tol * loss))
-                if not factored and progress > 0:
-                    factored = (self.newton_cost(self.horizon)
-                                <= max(0 if goal.rough else expected, n_sweeps) * cost)
-                    n_plain = n_sweeps
-            if smooth and not factored and self.iterations_left > 0 and progress > 0:
-                # With no kinks to find, conjugate gradients beat sweeps.
-                n_steps = self.support.run(
-                    self.model, n_movable(self.working_set), False,
-                    0.1 if goal.nonlinearity else min(max(sqrt(goal.tol / error) / 3, 1e-4), 0.3),
-                    min(self.iterations_left, 50 + n_sweeps))
-                self.iterations_left -= n_steps
-                n_sweeps += n_steps
-                decrease = self.decrease + self.support.decrease
-                enough = goal.nonlinearity * decrease * decrease > goal.tol * loss * loss
-            elif self.iterations_left > 0 and progress > 0 and not enough:
-                if factored and self.sweeper.n_zeroed > 2 and unread < SETTLING_SWEEPS:
-                    continue
-                if (not factored and unread < READ_INTERVAL
-                        and (goal.rough or progress * self.error_per_step > goal.tol)):
-                    if not self.sweeper.shuffles:
-                        self.anderson.extrapolate(self.model, self.sweeper.step)
-                    continue
-            if factored and not forecast:
-                work, forecast = self.working_set.monitor.work, self.newton_cost(1)
-            self.finish(factored and self.iterations_left > 0)
-            if not factored:
-                self.anderson.audit(self.working_set, self.certificate.correlation, n_reads == 0)
-                n_reads += 1
-            error = self.error(loss)
-            if not factored and progress > 0 and error < 1:
-                self.error_per_step = error / progress
+            self.sweep_awhile()
+            if self.factored and not forecast:
+                work, forecast = self.working_set.monitor.work, self.planner.newton_cost(1)
+            self.step_on_support(error)
+            self.certificate.read(self.model)
+            if not self.factored:
+                self.anderson.audit(self.working_set, self.certificate.correlation, n_rounds == 0)
+            error, n_rounds = self.error(), n_rounds + 1
+            if not self.factored and self.progress > 0 and error < 1:
+                self.error_per_step = error / self.progress
             if error <= goal.tol:
-                extra_rounds += 1
+                n_extra += 1
                 if (not goal.exact or self.certificate.violation <= tightest(goal.tol)
-                        or extra_rounds > EXACT_ROUNDS):
+                        or n_extra > EXACT_ROUNDS):
                     break
-            if enough or self.iterations_left <= 0 or (
-                    progress == 0 and self.sweeper.n_awake == n_movable(self.working_set)):
+            if self.is_enough() or self.iterations_left <= 0 or (
+                    self.progress == 0 and self.sweeper.n_awake == n_movable(self.working_set)):
                 break
-            unread = 0
-        if not (factored or enough) and n_sweeps > 1:
-            self.usual_sweeps = n_sweeps
-        elif factored and not goal.rough:
-            # The belief that sweeps are slow fades, so that now and then they get another try.
-            self.usual_sweeps = max(0.95 * expected, 4.0 * n_plain * (n_plain > expected))
-        if forecast and not goal.rough:
-            self.overrun *= ((self.working_set.monitor.work - work) / forecast) ** 0.3
-            self.overrun = min(max(self.overrun, 1.0), 100.0)
-        self.used_factor = factored
+        if self.factored and not goal.rough:
+            work = (self.working_set.monitor.work - work) / forecast if forecast else 1
+            self.planner.learn_from_newton(goal.tol, self.n_plain, work)
+        elif not (self.factored or self.is_enough()) and self.n_sweeps > 1:
+            # Without a Gram matrix, a curved loss also pays for a new curvature at every step.
+            self.planner.usual_sweeps = self.n_sweeps + 3 * (not self.hessian.loss.quadratic)
+        self.planner.used_factor = self.factored
         self.n_current = self.working_set.size if self.model is self.covariance_updates else 0
         return 0
 
-    cdef int finish(self, bint factored) except -1 nogil:
-        """Take a Newton step, and read the certificate."""
-        cdef Py_ssize_t n_free = self.working_set.n_unpenalised
-        if factored:
-            if self.model is not self.covariance_updates and self.prefers_covariance():
+    cdef int sweep_awhile(self) except -1 nogil:
+        """Sweep until it is time for a step on the support, or for a look at the gap."""
+        cdef Py_ssize_t count
+        cdef double expected = 0 if self.goal.rough else self.planner.expected_sweeps(self.goal.tol)
+        if self.sweeper.wake():
+            self.anderson.count = 0
+        cdef double cost = self.sweeper.cost(self.model)
+        for count in range(1, min(<Py_ssize_t>READ_INTERVAL, self.iterations_left) + 1):
+            if count > 1 and not (self.factored or self.sweeper.shuffles):
+                self.anderson.extrapolate(self.model, self.sweeper.step)
+            self.progress = self.sweeper.sweep(self.model)
+            if not isfinite(self.progress):
+                raise ValueError(NOT_A_GRAM_MATRIX)
+            self.working_set.monitor.spend(cost)
+            self.iterations_left -= 1
+            self.n_sweeps += 1
+            self.decrease += self.progress ** 2 / 2
+            if self.progress == 0:
+                break
+            if not self.factored and (count <= 2 or count % 4 == 0):
+                self.n_plain = self.n_sweeps
+                self.factored = (self.planner.newton_cost(self.planner.horizon)
+                                 <= max(expected, <double>self.n_sweeps) * cost)
+            if self.factored:
+                if self.sweeper.n_zeroed <= 2 or count >= SETTLING_SWEEPS:
+                    break
+            elif self.is_smooth() or self.is_enough() or (
+                    not self.goal.rough and self.progress * self.error_per_step <= self.goal.tol):
+                break
+        return 0
+
+    cdef int step_on_support(self, double error) except -1 nogil:
+        cdef Py_ssize_t n_free = self.working_set.n_unpenalised, n_steps
+        cdef double reduction = min(max(sqrt(self.goal.tol / error) / 3, 1e-4), 0.3)
+        if self.iterations_left > 0 and self.factored:
+            if self.model is not self.covariance_updates and self.planner.prefers_covariance():
                 self.covariance_updates.start(self.model, 0)
                 self.use(self.covariance_updates)
             self.support.run(self.model, self.working_set.n_blocks, True, 1e-4, 20)
+        elif self.iterations_left > 0 and self.is_smooth():
+            n_steps = self.support.run(self.model, n_movable(self.working_set), False,
+                                       reduction if self.hessian.loss.quadratic else 0.1,
+                                       min(self.iterations_left, 50 + self.n_sweeps))
+            self.iterations_left -= n_steps
+            self.n_sweeps += n_steps
         if n_free > self.hessian.centred * self.hessian.n_outputs:
             # A dual point must be orthogonal to the unpenalised columns, to rounding.
             self.support.run(self.model, n_free, False, 0, 30 + 2 * min(n_free, 100))
-        return self.certificate.read(self.model)
+            self.anderson.count = 0
+        return 0
 
-    cdef double error(self, double loss) noexcept nogil:
+    cdef bint is_smooth(self) noexcept nogil:
+        """With no kinks to find, conjugate gradients beat sweeps."""
+        return self.working_set.penalty.l1_ratio == 0 and not (
+            self.working_set.penalty.lower or self.sweeper.shuffles)
+
+    cdef bint is_enough(self) noexcept nogil:
+        """Whether more descent would be wasted on a model that is about to be replaced."""
+        cdef double decrease = self.decrease + self.support.decrease
+        if self.goal.rough:
+            return self.progress ** 2 < ROUGH * decrease
+        if self.hessian.loss.quadratic:
+            return False
+        # An expansion is good to a share of its decrease that shrinks with that decrease.
+        cdef double uncertain = decrease * min(ROUGH, decrease / self.goal.loss)
+        return uncertain > self.goal.tol * self.goal.loss and (
+            self.progress ** 2 < uncertain or self.is_smooth() and self.support.decrease > 0)
+
+    cdef double error(self) noexcept nogil:
         """The model's relative gap, taking its loss to be no more than at the start."""
+        cdef double loss = self.goal.loss
         self.certificate.calibrate(loss)
         self.certificate.assess()
         if not self.certificate.is_available():
             return self.certificate.violation
         cdef double scale = self.certificate.scale
+        cdef double penalty = self.working_set.penalty_value(self.working_set.coef)
         return self.certificate.relative(
             (1 - scale) ** 2 * loss + self.certificate.penalty_gap(scale),
-            max(loss, self.working_set.penalty_value(self.working_set.coef) + loss
-                - self.decrease - self.support.decrease))
+            loss + max(penalty - self.decrease - self.support.decrease, 0.0))
 
     cdef int start(self, const double* residual) except -1 nogil:
         """Expand the loss at the present coefficients."""
         cdef double size = self.working_set.size
-        if self.update == COVARIANCE and 8 * size * size > self.memory_budget:
+        if self.planner.update == COVARIANCE and 8 * size * size > self.planner.memory_budget:
             raise MemoryError(
                 f"update='covariance' needs a {8e-9 * size * size:.3g} GB Gram matrix for "
                 f"{self.working_set.size} coefficients; use update='auto', or raise memory_budget")
         self.hessian.extend()
         self.certificate.extend()
         self.residual_updates.start(residual)
-        if self.update == COVARIANCE or (self.used_factor and self.covariance_updates.n_cached()
-                                         and self.prefers_covariance()):
+        if self.planner.update == COVARIANCE or (
+                self.planner.used_factor and self.covariance_updates.n_cached()
+                and self.planner.prefers_covariance()):
             self.covariance_updates.start(self.residual_updates, self.n_current)
             return self.use(self.covariance_updates)
         return self.use(self.residual_updates)
@@ -172,31 +182,3 @@ cdef class Descent(Arena):
             with gil:
                 self.model = model
         return 0
-
-    cdef bint prefers_covariance(self) noexcept nogil:
-        cdef double size = self.working_set.size
-        if self.update != AUTO:
-            return self.update == COVARIANCE
-        if 16 * size * size > self.memory_budget:
-            return False
-        cdef Plan plan = self.support.preconditioner.plan()
-        return (self.model_cost(True, plan, self.horizon)
-                <= self.model_cost(False, plan, self.horizon))
-
-    cdef double model_cost(self, bint covariance, Plan plan, double horizon) noexcept nogil:
-        """Nanoseconds per alpha for the Hessian's entries, and the sweeps between Newton steps."""
-        if covariance:
-            return (4 * self.sweeper.cost(self.covariance_updates) + self.hessian.fill_cost(
-                self.covariance_updates.n_cached(), self.working_set.size) / horizon)
-        return (5 * self.sweeper.cost(self.residual_updates)
-                + self.hessian.fill_cost(plan.kept, plan.size) / horizon)
-
-    cdef double newton_cost(self, double horizon) noexcept nogil:
-        """Nanoseconds per alpha for solving with Newton steps, from here on."""
-        cdef Plan plan = self.support.preconditioner.plan()
-        if 16 * plan.size * plan.size > self.memory_budget:
-            return INFINITY
-        # About one variable in a hundred leaves, at the cost of another solve.
-        cdef double solving = 0.3 * plan.size ** 2 * (2 + plan.size / 100)
-        return self.overrun * (plan.cost / horizon + solving
-                               + self.model_cost(self.prefers_covariance(), plan, horizon))

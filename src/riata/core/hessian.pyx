@@ -128,7 +128,10 @@ cdef class Hessian(Arena):
             a = 1 + self.working_set.output[variables[i]] + K * (i >= first)
             places[end[a]] = i
             end[a] += 1
-        for b in range(K, 2 * K):
+        cdef bint at_once = K == 1 and first > count - first  # little is then done twice
+        if at_once:
+            self.fill_pair(variables, places, count, places + first, count - first, out, stride)
+        for b in range(K, K if at_once else 2 * K):
             for a in range(b + 1):
                 if end[a + 1] > end[a] and end[b + 1] > end[b]:
                     self.fill_pair(variables, places + end[a], end[a + 1] - end[a],
@@ -193,7 +196,7 @@ cdef class Hessian(Arena):
         if first >= count:
             return 0
         if self.loss.entangled:
-            return (count - first) * (10 * self.n_rows + 3 * self.columns.cross_cost(count, 32) / 32)
+            return (count - first) * (10 * self.n_rows + self.columns.cross_cost(count, 32) / 10)
         return (n_pairs * self.columns.cross_cost((first + count) / 2 / K, (count - first) / K)
                 + (count - first) * (count + first))
 

@@ -30,7 +30,8 @@ cdef void row_sums(Py_ssize_t n, const real* x, const real* origin, double weigh
                    double* first, double* second, double* product) noexcept nogil
 
 cdef double quantise(Py_ssize_t n, const double* x, int16_t* out) noexcept nogil
-cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y) noexcept nogil
+cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y,
+                          const int16_t* upcoming) noexcept nogil
 
 cdef void exponentials(Py_ssize_t n, const double* x, double* out) noexcept nogil
 cdef void logs_of_one_plus(Py_ssize_t n, const double* x, double* out) noexcept nogil

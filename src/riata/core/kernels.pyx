@@ -7,10 +7,12 @@ from libc.math cimport copysign, fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
+from .memory cimport prefetch
+
 
 cdef enum:
     LANES = 16
-    RUN = 256  # entries that stay in the nearest cache between loops
+    AHEAD = 384  # entries; the hardware alone does not fetch across pages
     FLOAT_LANES = 32
     FLOAT_RUN = 1024  # entries summed in float32 before the sum moves to float64
 
@@ -31,6 +33,8 @@ cdef inline double sum_of_products(Py_ssize_t n, const real* x, double centre, c
     for i in range(LANES):
         lanes[i] = 0
     for _ in range(n // LANES):
+        prefetch(x + AHEAD)
+        prefetch(x + AHEAD + 8)
         for i in range(LANES):
             lanes[i] += (x[i] - centre) * (y[i] if use_y else 1.0) * (z[i] if use_z else 1.0)
         x += LANES
@@ -106,16 +110,29 @@ cdef void rotate(Py_ssize_t n, double cosine, double sine, double* x, double* y)
 cdef void column_sums(Py_ssize_t n, const real* x, double origin, const double* weight,
                       const double* vector, double* sums) noexcept nogil:
     """With d = x - origin: sums = [weight @ d, weight @ d**2, vector @ d]. Needs a weight."""
-    cdef double d[RUN]
-    cdef Py_ssize_t first = 0, size
-    sums[0] = sums[1] = sums[2] = 0
-    while first < n:
-        size = min(n - first, <Py_ssize_t>RUN)
-        rescale(size, x + first, origin, 1, d)
-        sums[0] += dot(size, d, weight + first)
-        sums[1] += weighted_dot(size, d, d, weight + first)
-        sums[2] += dot(size, d, vector + first)
-        first += size
+    cdef double lanes[3][LANES]
+    cdef double d
+    cdef Py_ssize_t _, i
+    for i in range(LANES):
+        lanes[0][i] = lanes[1][i] = lanes[2][i] = 0
+    for _ in range(n // LANES):
+        prefetch(x + AHEAD)
+        prefetch(x + AHEAD + 8)
+        for i in range(LANES):
+            d = x[i] - origin
+            lanes[0][i] += weight[i] * d
+            lanes[1][i] += weight[i] * d * d
+            lanes[2][i] += vector[i] * d
+        x += LANES
+        weight += LANES
+        vector += LANES
+    for i in range(3):
+        sums[i] = fold(lanes[i])
+    for i in range(n % LANES):
+        d = x[i] - origin
+        sums[0] += weight[i] * d
+        sums[1] += weight[i] * d * d
+        sums[2] += vector[i] * d
 
 
 cdef void row_sums(Py_ssize_t n, const real* x, const real* origin, double weight, double value,
@@ -150,7 +167,8 @@ cdef double quantise(Py_ssize_t n, const double* x, int16_t* out) noexcept nogil
     return 1 / gain
 
 
-cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y) noexcept nogil:
+cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y,
+                          const int16_t* upcoming) noexcept nogil:
     """x @ y in float32, for n a multiple of 32. The error is below 2**-18 * |x| @ |y|."""
     cdef float lanes[FLOAT_LANES]
     cdef double result = 0
@@ -161,6 +179,8 @@ cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y) noexce
         for _ in range(min(n, <Py_ssize_t>FLOAT_RUN) // FLOAT_LANES):
             for i in range(FLOAT_LANES):
                 lanes[i] += <float>x[i] * y[i]
+            prefetch(upcoming)
+            upcoming += FLOAT_LANES
             x += FLOAT_LANES
             y += FLOAT_LANES
         for i in range(8):

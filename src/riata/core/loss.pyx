@@ -75,11 +75,11 @@ cdef class Gaussian(Loss):
         self.constant_curvature = self.weight[0] if uniform else 0
 
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
-        cdef Py_ssize_t n = self.n_rows, i, k
+        cdef Py_ssize_t n = self.n_rows, i, _
         cdef double result = 0
         for i in range(n * self.n_outputs):
             residual[i] = self.y[i] - eta[i]
-        for k in range(self.n_outputs):
+        for _ in range(self.n_outputs):
             result += kernels.weighted_dot(n, residual, residual, self.weight)
             kernels.multiply(n, residual, self.weight, residual)
             residual += n

@@ -21,7 +21,10 @@ cdef class Matrix(Arena):
 
     cdef int moments(self, const double* weight, const double* vector, double* mean,
                      double* variance, double* product, Monitor monitor) except -1 nogil:
-        """In one pass, for weights that sum to 1: product = (X - mean).T @ vector."""
+        """In one pass, for weights that sum to 1: product = (X - mean).T @ vector.
+
+        The three arrays arrive zeroed.
+        """
         raise NotImplementedError
 
     cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,

@@ -1,6 +1,17 @@
 from libc.string cimport memmove, memset
 
 
+cdef extern from *:
+    """
+    #ifdef __GNUC__
+    #define prefetch(address) __builtin_prefetch(address)
+    #else
+    #define prefetch(address)
+    #endif
+    """
+    void prefetch(const void* address) nogil
+
+
 cdef enum:
     MAX_BUFFERS = 24
 

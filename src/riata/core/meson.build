@@ -1,11 +1,12 @@
 # Modules with a .pxd file can be cimported, by other packages too.
 with_headers = [
   'anderson', 'api', 'certificate', 'cholesky', 'columns', 'descend', 'gram', 'hessian', 'kernels', 'loss',
-  'matrix', 'memory', 'monitor', 'newton', 'path', 'penalty', 'preconditioner', 'quadratic',
+  'matrix', 'memory', 'monitor', 'newton', 'path', 'penalty', 'planner',
+  'preconditioner', 'quadratic',
   'screen', 'solve', 'support', 'sweep', 'working_set',
 ]
 without_headers = [
-  'batch', 'cox', 'cpu', 'dense', 'piecewise', 'proximal', 'remote', 'sparse', 'tweedie',
+  'batch', 'cox', 'cpu', 'dense', 'piecewise', 'products', 'proximal', 'remote', 'sparse', 'tweedie',
 ]
 
 libm = cc.find_library('m', required: false)

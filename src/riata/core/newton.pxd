@@ -31,6 +31,7 @@ cdef class Newton(Arena):
     cdef int restart(self) except -1 nogil
     cdef int extrapolate(self, double ratio) except -1 nogil
     cdef int minimise(self, double tol, bint exact, bint rough) except -1 nogil
+    cdef double expand(self, bint fresh) except? -1 nogil
     cdef double take_step(self) except -1 nogil
     cdef double search_line(self, double slope) except -1 nogil
     cdef bint recedes(self) except -1 nogil

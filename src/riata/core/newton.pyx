@@ -37,71 +37,64 @@ cdef class Newton(Arena):
 
     cdef int minimise(self, double tol, bint exact, bint rough) except -1 nogil:
         """Return a Status."""
-        cdef double before, error, length, work, last_kkt = INFINITY, last_gap = INFINITY
-        cdef bint curved = not self.loss.quadratic, fresh, progressed
+        cdef double before, length, work, last_kkt = INFINITY, last_gap = INFINITY
+        cdef bint curved = not self.loss.quadratic, fresh, met, settled, slow
         cdef bint refresh = self.hessian.version == 0
         cdef bint may_recede = curved and (self.working_set.penalty.alpha == 0
                                            or has_free_columns(self.working_set))
         cdef Py_ssize_t n_steps = 0, n_idle = 0
         while True:
             work = self.working_set.monitor.work
+            # A stale Hessian serves until the extra steps it causes would have paid for a new one.
             fresh = refresh or curved and (may_recede or self.loss.kinked
                                            or self.waste >= self.refresh_cost())
-            if fresh:
-                self.hessian.refresh()
-                self.waste = 0
-            if curved:
-                self.descent.n_current = 0
-            self.descent.start(self.residual)
-            self.reserve(&self.origin, self.working_set.size)
-            copy(self.working_set.size, self.working_set.coef, self.origin)
-            before = self.loss_value + self.working_set.penalty_value(self.origin)
-            self.descent.run(self.loss_value, Goal(0.7 * tol if curved else tol, exact, rough,
-                                                   curved))
+            before = self.expand(fresh)
+            self.descent.run(Goal(self.loss_value, 0.7 * tol if curved else tol, exact, rough))
             length = self.take_step()
-            if not self.loss.has_conjugate:  # the dual point must be the residual itself
-                copy(self.size, self.residual, self.dual)
-                self.descent.read_at(self.residual)
-            if length < 1e-3:
-                self.descent.anderson.give_way()
-            if self.loss.kinked:  # Levenberg and Marquardt's rule
-                self.loss.damping = min(max(self.loss.damping * (10 if length < 1 else 0.01),
-                                            LEAST_DAMPING), 1.0)
             self.certify(1)
-            error = self.error()
+            met = self.error() <= tol
 
             if may_recede and before - self.objective <= 1e-9 * self.certificate.null_loss:
                 if self.recedes():
                     return UNBOUNDED
             if rough and (not curved or length == 1 and self.objective > 0.8 * before):
                 return CONVERGED
-            if error <= tol and (self.kkt_residual <= tightest(tol) or not curved
-                                 or not (exact or may_recede) or self.kkt_residual > last_kkt / 2
-                                 and fresh and before - self.objective <= 1e-14 * before):
+            slow = not (self.gap < last_gap / 4 if self.loss.has_conjugate and not met
+                        else self.kkt_residual < last_kkt / 4)
+            settled = self.kkt_residual <= tightest(tol) or (
+                slow and fresh and before - self.objective <= 1e-14 * before)
+            if met and (settled or not (curved and exact or may_recede)):
                 return CONVERGED
-            if self.descent.iterations_left <= 0:
-                return CONVERGED if error <= tol else OUT_OF_ITERATIONS
             n_idle = n_idle + 1 if self.objective >= before and self.kkt_residual >= last_kkt else 0
-            if n_idle > 3:
-                return CONVERGED if error <= tol else STALLED
+            if self.descent.iterations_left <= 0 or n_idle > 3:
+                return CONVERGED if met else STALLED if n_idle > 3 else OUT_OF_ITERATIONS
             if n_steps and not fresh:
                 self.waste += self.working_set.monitor.work - work
-            progressed = (self.gap < last_gap / 4 if self.loss.has_conjugate and error > tol
-                          else self.kkt_residual < last_kkt / 4)
-            refresh = curved and (length < 1 or n_steps and not progressed)
-            last_kkt, last_gap = self.kkt_residual, self.gap
-            n_steps += 1
+            refresh = curved and (length < 1 or n_steps and slow)
+            last_kkt, last_gap, n_steps = self.kkt_residual, self.gap, n_steps + 1
+
+    cdef double expand(self, bint fresh) except? -1 nogil:
+        """Set the descent up at the present point, the `origin`. Return its objective."""
+        if fresh:
+            self.hessian.refresh()
+            self.waste = 0
+        if not self.loss.quadratic:
+            self.descent.n_current = 0
+        self.descent.start(self.residual)
+        self.reserve(&self.origin, self.working_set.size)
+        copy(self.working_set.size, self.working_set.coef, self.origin)
+        return self.loss_value + self.working_set.penalty_value(self.origin)
 
     cdef double refresh_cost(self) noexcept nogil:
         """What would have to be rebuilt: nothing, if the descent is by sweeps alone."""
-        if not self.descent.used_factor and self.descent.n_current == 0:
+        if not self.descent.planner.used_factor and self.descent.n_current == 0:
             return 0
         return self.hessian.fill_cost(0, self.working_set.size) * 0.7
 
     cdef double take_step(self) except -1 nogil:
         """Bring eta to the descent's coefficients, or part of the way; return the share taken."""
         cdef Py_ssize_t k, i, n = self.loss.n_rows
-        cdef double shift
+        cdef double shift, length
         cdef double* step = self.step
         cdef double* intercept = self.working_set.coef
         cdef const double* weights
@@ -123,12 +116,22 @@ cdef class Newton(Arena):
         if self.loss.quadratic:
             kernels.axpy(self.size, 1, step, self.eta)
             self.evaluate()
-            if self.loss_value < 0 and self.certificate.noise > 1e-6 * sqrt(self.certificate.null_loss):
+            if self.loss_value < 0 and (
+                    self.certificate.noise ** 2 > 1e-12 * self.certificate.null_loss):
                 raise ValueError(NOT_A_GRAM_MATRIX)  # a step was as long as rounding allows
             return 1
         copy(self.size, self.residual, self.dual)
         self.hessian.subtract_product(step, self.dual)
-        return self.search_line(kernels.dot(self.size, self.residual, step))
+        length = self.search_line(kernels.dot(self.size, self.residual, step))
+        if not self.loss.has_conjugate:  # the dual point must be the residual itself
+            copy(self.size, self.residual, self.dual)
+            self.descent.read_at(self.residual)
+        if length < 1e-3:
+            self.descent.anderson.give_way()
+        if self.loss.kinked:  # Levenberg and Marquardt's rule
+            self.loss.damping = min(max(self.loss.damping * (10 if length < 1 else 0.01),
+                                        LEAST_DAMPING), 1.0)
+        return length
 
     cdef double search_line(self, double slope) except -1 nogil:
         """Backtrack until the objective falls by a share of what the model promises."""
@@ -157,8 +160,8 @@ cdef class Newton(Arena):
         cdef double* coef = self.working_set.coef
         cdef double longest = 0, far
         cdef Block* block
-        for i in range(self.size):
-            if self.loss.weight == NULL or self.loss.weight[i % n] > 0:  # between classes, only differences count
+        for i in range(self.size):  # between classes, only differences count
+            if self.loss.weight == NULL or self.loss.weight[i % n] > 0:
                 longest = max(longest, fabs(self.step[i] - self.loss.coupled * self.step[i % n]))
         if longest < 0.3:
             return False

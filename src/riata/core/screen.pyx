@@ -1,6 +1,7 @@
 """Checks the columns outside the working set, reading as few of them as it can."""
 
 from libc.math cimport INFINITY, fabs, sqrt
+from libc.stdlib cimport qsort
 
 from . cimport kernels
 from .matrix cimport Selection
@@ -60,17 +61,18 @@ cdef class Screen(Arena):
         `highest` is the largest of their levels.
         """
         cdef Py_ssize_t g, i, n_groups = 0, n_columns = 0, K = self.working_set.n_outputs
-        cdef double shrink, work = self.working_set.monitor.work
-        cdef double distance = self.follow(dual, &shrink)
+        cdef double bound, found, work = self.working_set.monitor.work
+        cdef double distance = self.follow(dual, &found), shrink = found
         if self.working_set.columns.rowless:  # the dual point is the correlations: look at all
             shrink, distance = 0, 1e300
         cdef double* level = self.level
         cdef const double* sensitivity = self.sensitivity
         cdef Py_ssize_t* groups = self.groups
-        for g in range(self.penalty.n_groups):
-            level[g] = shrink * level[g] + distance * sensitivity[g]
+        cdef Py_ssize_t count = self.penalty.n_groups  # a local, or each store would reload it
+        for g in range(count):
+            bound = level[g] = shrink * level[g] + distance * sensitivity[g]
             groups[n_groups] = g
-            n_groups += level[g] > threshold
+            n_groups += bound > threshold
         cdef Selection selection = Selection(self.groups, n_groups, self.view.centre, NULL)
         if self.penalty.group_start:
             for g in range(n_groups):
@@ -204,9 +206,20 @@ cdef class Screen(Arena):
         if count > most:
             select_highest(candidates, count, most)
             threshold, count = candidates[most].level, most
+        # Duplicate columns become neighbours: a sweep then gives all the weight to the first.
+        if count > 1 and candidates[0].level < INFINITY:
+            qsort(candidates, count, sizeof(Candidate), by_falling_level)
         self.working_set.admit(candidates, count)
         self.n_candidates = 0
         return threshold
+
+
+cdef int by_falling_level(const void* a, const void* b) noexcept nogil:
+    cdef const Candidate* first = <const Candidate*>a
+    cdef const Candidate* second = <const Candidate*>b
+    if first.level != second.level:
+        return 1 if first.level < second.level else -1
+    return 1 if first.group - second.group + 1e-9 * (first.output - second.output) > 0 else -1
 
 
 cdef void select_highest(Candidate* items, Py_ssize_t count, Py_ssize_t rank) noexcept nogil:

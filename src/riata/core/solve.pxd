@@ -2,6 +2,7 @@ from .descend cimport Descent
 from .memory cimport Arena
 from .newton cimport Newton
 from .penalty cimport Penalty
+from .planner cimport Planner
 from .screen cimport Screen
 from .working_set cimport WorkingSet
 
@@ -10,6 +11,7 @@ cdef class Solver(Arena):
     cdef WorkingSet working_set
     cdef Penalty penalty
     cdef Descent descent
+    cdef Planner planner
     cdef Newton newton
     cdef Screen screen
     cdef object callback
@@ -24,6 +26,6 @@ cdef class Solver(Arena):
     cdef int load(self, const double* coef, const double* intercept) except -1 nogil
     cdef int check(self, double threshold, double n_to_come) except -1 nogil
     cdef double certify(self) noexcept nogil
-    cdef bint can_be_exact(self, double n_alphas) noexcept nogil
+    cdef int move_to(self, double alpha, Py_ssize_t n_left) except -1 nogil
     cdef int solve(self, double alpha, double next_alpha, Py_ssize_t n_left,
                    Py_ssize_t n_alphas) except -1 nogil

@@ -1,6 +1,6 @@
 """One alpha: grow the working set until the certificate holds for all of X."""
 
-from libc.math cimport INFINITY, log10
+from libc.math cimport INFINITY
 
 from .certificate cimport Certificate
 from .hessian cimport Hessian
@@ -8,12 +8,11 @@ from .loss cimport Loss
 from .matrix cimport View
 from .memory cimport export
 from .monitor cimport Monitor
-from .newton cimport CONVERGED, OUT_OF_ITERATIONS, STOPPED, UNBOUNDED
+from .newton cimport CONVERGED, OUT_OF_ITERATIONS, STALLED, STOPPED, UNBOUNDED
 from .penalty cimport Block, clip, group_column, group_size
 from .working_set cimport has_free_columns, is_zero
 
-cdef double EXACTNESS_ALLOWANCE = 4e7  # nanoseconds that a whole path may spend on being exact
-cdef double FORESIGHT = 0.15  # the share of the sequential strong rule's margin that is admitted
+cdef double FORESIGHT = 0.5  # the share of the sequential strong rule's margin that is admitted
 cdef double LOOSE = 0.02  # the tolerance while the working set is unsettled
 NULL_RIDGE_SHARE = 0.005  # of the deviance, explained at the start of a ridge path
 
@@ -36,65 +35,68 @@ cdef class Solver(Arena):
         self.working_set = WorkingSet(view, penalty, loss.n_outputs, ridge, monitor)
         self.descent = Descent(Certificate(Hessian(self.working_set, loss), has_dual), update, seed,
                                memory_budget)
-        self.newton = Newton(self.descent)
+        self.planner, self.newton = self.descent.planner, Newton(self.descent)
         self.screen = Screen(self.working_set, memory_budget)
         self.checked_down_to = INFINITY
 
     cdef int solve(self, double alpha, double next_alpha, Py_ssize_t n_left,
                    Py_ssize_t n_alphas) except -1 nogil:
         """Return a Status. `n_left` of the path's `n_alphas` come after this one."""
-        cdef double rest, error, tol
-        cdef double threshold = next_alpha * min(max(1 - FORESIGHT * (alpha / next_alpha - 1), 0.95),
-                                                 0.99) if next_alpha else 0
-        cdef bint exact, roughly, was_rough = False, stop = False
+        cdef double rest, tol
+        cdef double threshold = screening_threshold(alpha, next_alpha,
+                                                    self.working_set.columns.rowless)
+        cdef bint exact, met, rough = False, unsettled, stop = False, exhausted
         cdef int status
-        self.start()
-        self.penalty.alpha = alpha
-        self.descent.iterations_left = self.max_iter
-        self.descent.horizon = 1 if self.newton.loss.kinked else 1 + min(n_left, 12)
-        self.newton.extrapolate(min((self.last_alpha - alpha)
-                                    / (self.earlier_alpha - self.last_alpha), 1.5)
-                                if self.earlier_alpha > self.last_alpha else 0)
-        self.earlier_alpha, self.last_alpha = self.last_alpha, alpha
-        if alpha == 0:
-            self.admit_where(EVERY, NULL)
-        if self.checked_down_to > alpha:
-            self.check(alpha, n_left)
+        self.move_to(alpha, n_left)
         while True:
             rest = self.screen.admit(self.checked_down_to, growth(self.working_set))
-            # If violators were turned away, the point is only to find out which ones matter.
-            roughly = rest > alpha and self.descent.iterations_left > 0
-            self.penalty.alpha = max(alpha, 0.5 * rest) if roughly and not self.warm else alpha
-            # After such a round, look at X once more before polishing: a late entry undoes that.
-            tol = max(self.tol, LOOSE) if roughly or was_rough and not self.can_be_exact(1000) else self.tol
-            exact = tol == self.tol and not roughly and self.can_be_exact(n_alphas)
-            status = self.newton.minimise(tol, exact, roughly)
-            self.check(alpha if roughly else threshold, n_left + 2 * roughly)
-            was_rough = roughly
+            # While violators are turned away, the point is only to find out which ones matter.
+            # After that, look at X once more before polishing, which a late entry would undo.
+            unsettled = rough and not self.planner.can_be_exact(self.tol, 1000)
+            rough = rest > alpha and self.descent.iterations_left > 0
+            tol = max(self.tol, LOOSE) if rough or unsettled else self.tol
+            exact = tol == self.tol and not rough and self.planner.can_be_exact(tol, n_alphas)
+            if rough and not self.warm:
+                self.penalty.alpha = max(alpha, 0.5 * rest)
+            status = self.newton.minimise(tol, exact, rough)
+            self.check(alpha if rough else threshold, n_left + 2 * rough)
             if self.penalty.alpha != alpha:
                 self.penalty.alpha = alpha
                 self.newton.evaluate()
                 self.newton.certify(1)
-            error = self.certify()
+            met = self.certify() <= self.tol and not rough
             if self.callback is not None:
                 with gil:
                     stop = self.callback(alpha, self.newton.objective, self.newton.gap)
-            if status == UNBOUNDED and not roughly:
+            exhausted = self.descent.iterations_left <= 0 and not rough
+            if status == UNBOUNDED and not rough:
                 break
-            if error <= self.tol and not roughly:
+            if met and (stop or exhausted or exact and self.screen.highest <= alpha
+                        or not exact and not self.planner.can_be_exact(self.tol, n_alphas)):
                 status = CONVERGED
-                if stop or self.descent.iterations_left <= 0 or (
-                        self.screen.highest <= alpha if exact else not self.can_be_exact(n_alphas)):
-                    break
-            elif stop:
-                status = STOPPED
                 break
-            elif not roughly and (self.descent.iterations_left <= 0
-                                  or self.screen.highest <= alpha and tol == self.tol):
-                status = status if status != CONVERGED else OUT_OF_ITERATIONS
+            if stop or exhausted:
+                status = STOPPED if stop else OUT_OF_ITERATIONS
+                break
+            if not (met or rough) and self.screen.highest <= alpha and tol == self.tol:
+                status = STALLED
                 break
         self.n_iter = self.max_iter - self.descent.iterations_left
         return status
+
+    cdef int move_to(self, double alpha, Py_ssize_t n_left) except -1 nogil:
+        """Extrapolate along the path, and have the candidates for this alpha listed."""
+        cdef double last_step = self.earlier_alpha - self.last_alpha
+        self.start()
+        self.penalty.alpha = alpha
+        self.descent.iterations_left = self.max_iter
+        self.planner.horizon = 1 if self.newton.loss.kinked else 1 + min(n_left, 12)
+        self.newton.extrapolate(min((self.last_alpha - alpha) / last_step, 1.5)
+                                if last_step > 0 else 0)
+        self.earlier_alpha, self.last_alpha = self.last_alpha, alpha
+        if alpha == 0:
+            self.admit_where(EVERY, NULL)
+        return self.check(alpha, n_left) if self.checked_down_to > alpha else 0
 
     cdef int check(self, double threshold, double n_to_come) except -1 nogil:
         self.checked_down_to = threshold
@@ -108,20 +110,6 @@ cdef class Solver(Arena):
             self.newton.kkt_residual = max(self.newton.kkt_residual, self.screen.violation(alpha)
                                            / self.newton.certificate.reference)
         return self.newton.error()
-
-    cdef bint can_be_exact(self, double n_alphas) noexcept nogil:
-        """Whether Newton steps to rounding level are affordable."""
-        cdef double allowance = EXACTNESS_ALLOWANCE / n_alphas
-        allowance *= min(-log10(self.tol) / 6, 1.0) ** 4  # a loose tol asks for speed
-        if self.penalty.l1_ratio == 0 and not self.newton.loss.quadratic:
-            allowance = min(allowance, EXACTNESS_ALLOWANCE / 20)  # there is no support to get right
-        if self.newton.loss.quadratic:
-            if self.descent.used_factor:  # it may still beat sweeps
-                allowance = max(allowance, self.descent.usual_sweeps * self.descent.sweeper.cost(
-                    self.descent.residual_updates))
-            return self.descent.newton_cost(self.descent.horizon) <= allowance
-        return (self.descent.newton_cost(1) + self.newton.hessian.fill_cost(0, self.working_set.size)
-                <= allowance)
 
     cdef int start(self) except -1 nogil:
         """Fit the intercept, and admit the blocks that are never screened. Acts only once."""
@@ -148,8 +136,8 @@ cdef class Solver(Arena):
         self.working_set.frozen = True
         self.descent.iterations_left = max(self.max_iter, 1000)
         self.newton.minimise(1e-7, True, False)
-        self.working_set.frozen = self.descent.used_factor = False
-        self.descent.usual_sweeps = 0
+        self.working_set.frozen = self.planner.used_factor = False
+        self.planner.usual_sweeps, self.planner.overrun = 0, 1
         self.checked_down_to = INFINITY
         return 0
 
@@ -262,7 +250,7 @@ cdef class Solver(Arena):
 
     def duality_gap(self, coef, intercept, double alpha):
         """The gap of any point. Call it before any other method."""
-        cdef Py_ssize_t k, K = self.working_set.n_outputs, p = self.working_set.view.matrix.n_columns
+        cdef Py_ssize_t K = self.working_set.n_outputs, p = self.working_set.view.matrix.n_columns
         cdef const double* values = self.borrow(coef, K * p)
         cdef const double* intercepts = self.borrow(intercept, K)
         cdef double objective
@@ -279,7 +267,16 @@ cdef class Solver(Arena):
             self.screen.exact_only = True
             self.check(alpha, 0)
             self.certify()
-        return max(objective - self.newton.objective, 0.0) + self.newton.gap if allowed else INFINITY
+        if not allowed:
+            return INFINITY
+        return max(objective - self.newton.objective, 0.0) + self.newton.gap
+
+
+cdef double screening_threshold(double alpha, double next_alpha, bint rowless) noexcept nogil:
+    """The entry level above which a block is admitted in good time for the next alpha."""
+    cdef double foresight = 1.5 if rowless else FORESIGHT  # without rows, a column costs little
+    return min(max(next_alpha - foresight * (alpha - next_alpha), 0.85 * next_alpha),
+               0.99 * next_alpha)
 
 
 cdef Py_ssize_t growth(WorkingSet working_set) noexcept nogil:

@@ -99,12 +99,16 @@ cdef class Sweeper(Arena):
         return changed or self.n_awake != n_before
 
     cdef double cost(self, Quadratic model) noexcept nogil:
-        cdef Py_ssize_t i
+        """Nanoseconds for one sweep, from a sample of the blocks."""
+        cdef Py_ssize_t i = 0, step
         cdef Block* block
         cdef double result = 0
-        for i in range(self.n_awake):
+        step = 1 + self.n_awake // (8 if model.columns.centred or model.columns.rowless else 256)
+        while i < self.n_awake:
             block = &self.working_set.blocks[self.awake[i]]
-            result += block.size * (model.update_cost(block.start) + 20)
+            result += (min(step, self.n_awake - i) * block.size
+                       * (model.update_cost(block.start) + 20))
+            i += step
         return result
 
     cdef void shuffle(self) noexcept nogil:

@@ -1,0 +1,84 @@
+"""Chooses between sweeps alone and Newton steps, and between the two updates, by their cost."""
+
+from libc.math cimport INFINITY, log10
+
+cdef double EXACTNESS_ALLOWANCE = 4e7  # nanoseconds that a whole path may spend on being exact
+
+
+cdef class Planner:
+    """Costs are nanoseconds per alpha. What is built now serves about `horizon` alphas.
+
+    It learns how many sweeps an alpha takes, `usual_sweeps`, and by what factor Newton steps
+    `overrun` their forecast.
+    """
+
+    def __init__(self, Sweeper sweeper, Preconditioner preconditioner,
+                 ResidualUpdates residual_updates, CovarianceUpdates covariance_updates, int update,
+                 double memory_budget):
+        self.hessian, self.sweeper, self.preconditioner = sweeper.hessian, sweeper, preconditioner
+        self.residual_updates, self.covariance_updates = residual_updates, covariance_updates
+        self.update = COVARIANCE if self.hessian.columns.rowless else <Update>update
+        self.memory_budget = INFINITY if self.hessian.columns.rowless else memory_budget
+        self.horizon = self.overrun = 1
+
+    cdef double expected_sweeps(self, double tol) noexcept nogil:
+        if self.usual_sweeps:
+            return self.usual_sweeps
+        if self.horizon == 1 and not self.hessian.loss.quadratic:
+            return 5  # the first expansions are soon replaced
+        return 2 - 2 * log10(max(tol, 1e-16))
+
+    cdef double model_cost(self, bint covariance, Plan plan, double horizon) noexcept nogil:
+        """The Hessian's entries, and the sweeps between Newton steps."""
+        if not self.allows(covariance):
+            return INFINITY
+        if covariance:
+            return (4 * self.sweeper.cost(self.covariance_updates) + self.hessian.fill_cost(
+                self.covariance_updates.n_cached(), self.hessian.working_set.size) / horizon)
+        return (5 * self.sweeper.cost(self.residual_updates)
+                + self.hessian.fill_cost(plan.kept, plan.size) / horizon)
+
+    cdef bint allows(self, bint covariance) noexcept nogil:
+        cdef double size = self.hessian.working_set.size
+        if self.update != AUTO:
+            return covariance == (self.update == COVARIANCE)
+        return not covariance or 16 * size * size <= self.memory_budget
+
+    cdef bint prefers_covariance(self) noexcept nogil:
+        if self.update != AUTO:
+            return self.update == COVARIANCE
+        cdef Plan plan = self.preconditioner.plan()
+        return (self.model_cost(True, plan, self.horizon)
+                <= self.model_cost(False, plan, self.horizon))
+
+    cdef double newton_cost(self, double horizon) noexcept nogil:
+        """Solving with Newton steps from here on."""
+        cdef Plan plan = self.preconditioner.plan()
+        if 16 * plan.size * plan.size > self.memory_budget:
+            return INFINITY
+        # About one variable in a hundred leaves, at the cost of another solve.
+        cdef double solving = 0.3 * plan.size ** 2 * (2 + plan.size / 100)
+        return self.overrun * (plan.cost / horizon + solving + min(
+            self.model_cost(True, plan, horizon), self.model_cost(False, plan, horizon)))
+
+    cdef bint can_be_exact(self, double tol, double n_alphas) noexcept nogil:
+        """Whether Newton steps down to rounding level are affordable."""
+        cdef double allowance = EXACTNESS_ALLOWANCE / n_alphas
+        allowance *= min(-log10(tol) / 6, 1.0) ** 4  # a loose tol asks for speed
+        if self.hessian.loss.quadratic:
+            if self.used_factor:  # it may still beat sweeps
+                allowance = max(allowance,
+                                self.usual_sweeps * self.sweeper.cost(self.residual_updates))
+            return self.newton_cost(self.horizon) <= allowance
+        if self.hessian.working_set.penalty.l1_ratio == 0:  # there is no support to get right
+            allowance = min(allowance, EXACTNESS_ALLOWANCE / 10)
+        # A curved loss takes a few more steps, some with a new Hessian.
+        allowance -= 2 * self.hessian.fill_cost(0, self.hessian.working_set.size)
+        return allowance > 0 and 2 * self.newton_cost(1) <= allowance
+
+    cdef void learn_from_newton(self, double tol, double n_plain, double overrun) noexcept nogil:
+        """A descent turned to Newton steps after `n_plain` sweeps, and overran by this factor."""
+        cdef double expected = self.expected_sweeps(tol)
+        # The belief that sweeps are slow fades, so that now and then they get another try.
+        self.usual_sweeps = 4 * n_plain if n_plain > expected else 0.97 * expected
+        self.overrun = min(max(self.overrun * overrun ** 0.3, 1.0), 100.0)

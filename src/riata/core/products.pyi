@@ -1,0 +1,18 @@
+import numpy as np
+from typing_extensions import disjoint_base
+
+from .memory import Arena
+from .monitor import Monitor
+
+@disjoint_base
+class RowProducts(Arena):
+    def __init__(
+        self,
+        X: np.ndarray,
+        origin: np.ndarray | None,
+        tail: np.ndarray,
+        weight: np.ndarray | None,
+        labels: np.ndarray | None,
+        sums: np.ndarray,
+    ) -> None: ...
+    def add(self, first: int, stop: int, monitor: Monitor) -> None: ...

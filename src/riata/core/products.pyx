@@ -1,0 +1,132 @@
+"""Sums of products of the rows of dense X, in one pass through cache-sized chunks."""
+
+from libc.math cimport sqrt
+
+from . cimport blas, kernels
+from .kernels cimport real
+from .memory cimport Arena, prefetch
+from .monitor cimport Monitor
+
+
+cdef enum:
+    DEPTH = 512  # rows of one part in a chunk: enough for BLAS to run at full speed
+
+
+cdef class RowProducts(Arena):
+    """For z = [x - origin, tail], adds weight * outer(z, z) to `sums[label]`, in one triangle.
+
+    `tail` is (n_extra, n_rows). None stands for weights of 1, or labels of 0. With neither,
+    a column-major float64 X is read in place if `origin` is None too.
+    """
+
+    cdef Py_ssize_t n_rows, n_columns, width, n_parts
+    cdef bint single, by_column
+    cdef const void* values
+    cdef const double* origin
+    cdef const double* tail
+    cdef const double* weight
+    cdef const Py_ssize_t* label
+    cdef double* sums
+    cdef double* chunk
+    cdef double* root
+    cdef Py_ssize_t* place
+    cdef Py_ssize_t* end
+
+    def __init__(self, X, origin, tail, weight, labels, sums):
+        self.n_rows, self.n_columns = X.shape
+        self.width, self.n_parts = self.n_columns + len(tail), len(sums)
+        self.single, self.by_column = X.itemsize == 4, X.flags.f_contiguous
+        self.values = self.address(X, X.nbytes)
+        self.origin = self.borrow(origin, self.n_columns)
+        self.tail = self.borrow(tail, len(tail) * self.n_rows)
+        self.weight = self.borrow(weight, self.n_rows)
+        self.label = <Py_ssize_t*>self.address(labels, self.n_rows * sizeof(Py_ssize_t))
+        self.sums = self.borrow(sums, self.n_parts * self.width * self.width)
+
+    def add(self, Py_ssize_t first, Py_ssize_t stop, Monitor monitor):
+        """Add the rows first:stop."""
+        cdef Py_ssize_t step = min(DEPTH * min(self.n_parts, 16), stop - first), count, part, size
+        cdef Py_ssize_t width = self.width, stride = 8 * ((step + 7) // 8 | 1)
+        self.reserve(&self.chunk, stride * width)
+        self.reserve(&self.root, step)
+        self.reserve(&self.place, step)
+        self.reserve(&self.end, self.n_parts + 2)
+        with nogil:
+            while first < stop:
+                if self.origin == NULL:
+                    first += self.add_in_place(first, stop, monitor)
+                    continue
+                count = min(step, stop - first)
+                self.sort_rows(first, count)
+                if self.single:
+                    pack(self, <const float*>self.values, first, count, stride)
+                else:
+                    pack(self, <const double*>self.values, first, count, stride)
+                for part in range(self.n_parts):
+                    size = self.end[part + 1] - self.end[part]
+                    blas.add_gram(self.by_column, width, size, 1,
+                                  self.chunk + self.end[part] * (1 if self.by_column else width),
+                                  stride if self.by_column else width,
+                                  self.sums + part * width * width, width)
+                    monitor.spend(size * width * (1 + 0.025 * width))
+                first += count
+
+    cdef Py_ssize_t add_in_place(self, Py_ssize_t first, Py_ssize_t stop,
+                                 Monitor monitor) except -1 nogil:
+        """Add some rows from `first` on without packing them; return how many."""
+        cdef Py_ssize_t n = self.n_rows, p = self.n_columns, width = self.width, j, k
+        cdef Py_ssize_t count = min(stop - first, DEPTH * min(1 + 4_000_000 // (p * p), 14))
+        cdef const double* X = <const double*>self.values + first
+        blas.add_gram(True, p, count, 1, X, n, self.sums, width)
+        for j in range(p - 1, -1, -1):  # the last columns are still in the cache
+            for k in range(p, width):
+                self.sums[j * width + k] += kernels.dot(count, X + j * n,
+                                                        self.tail + (k - p) * n + first)
+        blas.add_gram(True, width - p, count, 1, self.tail + first, n, self.sums + p * (width + 1),
+                      width)
+        monitor.spend(0.025 * count * width * width)
+        return count
+
+    cdef void sort_rows(self, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+        """Give each row its `place` in the chunk, part by part, and the `root` of its weight."""
+        cdef Py_ssize_t i, part
+        cdef Py_ssize_t* end = self.end
+        for part in range(self.n_parts + 2):
+            end[part] = 0
+        for i in range(first, first + count):
+            end[2 + (self.label[i] if self.label else 0)] += 1
+        for part in range(self.n_parts):
+            end[part + 2] += end[part + 1]
+        for i in range(count):
+            part = 1 + (self.label[first + i] if self.label else 0)
+            self.place[i] = end[part]
+            end[part] += 1
+            self.root[i] = sqrt(self.weight[first + i]) if self.weight else 1
+
+
+cdef void pack(RowProducts job, const real* values, Py_ssize_t first, Py_ssize_t count,
+               Py_ssize_t stride) noexcept nogil:
+    """Fill the chunk with z * root, in X's own layout."""
+    cdef Py_ssize_t n = job.n_rows, p = job.n_columns, i, j
+    cdef Py_ssize_t down = 1 if job.by_column else job.width
+    cdef Py_ssize_t across = stride if job.by_column else 1
+    cdef const real* x
+    cdef double* out
+    cdef double origin, root
+    for j in range(p if job.by_column else 0):
+        x, out, origin = values + j * n + first, job.chunk + j * stride, job.origin[j]
+        for i in range(0, count, 8):
+            prefetch(x + n + i)
+        if job.label or job.weight:
+            for i in range(count):
+                out[job.place[i]] = (x[i] - origin) * job.root[i]
+        else:
+            kernels.rescale(count, x, origin, 1, out)
+    for i in range(0 if job.by_column else count):
+        x, out, root = values + (first + i) * p, job.chunk + job.place[i] * down, job.root[i]
+        for j in range(p):
+            out[j] = (x[j] - job.origin[j]) * root
+    for j in range(p, job.width):
+        for i in range(count):
+            job.chunk[job.place[i] * down + j * across] = (job.tail[(j - p) * n + first + i]
+                                                           * job.root[i])
