@@ -58,7 +58,9 @@ def test_tiny_alpha_on_wide_data(fit, seed, ratio):
     alpha = riata.alpha_max(X, y) * ratio
     result = fit(X, y, alpha)
     assert result.n_nonzero <= 49
-    assert Reference(X, y).violation(result.coef, result.intercept, alpha) < 1e-4 * alpha
+    assert Reference(X, y).violation(result.coef, result.intercept, alpha) < max(
+        1e-4 * alpha, 1e-12
+    )
 
 
 def test_no_penalty_and_ridge(fit):

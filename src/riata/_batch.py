@@ -108,7 +108,7 @@ def solve_many(
             return _run(problem, parts, n_problems, alpha, leave_out, n_rows * p)
         centre = Statistics.of(view).centre
         xy, yy = np.frombuffer(view.correlate(y * weight)).reshape(-1, p), y * y @ weight
-        problem = pose_gram(schema, settings, gram_matrix(data, settings), xy, 0.0)
+        problem = pose_gram(schema, settings, gram_matrix(data, view, settings), xy, 0.0)
         problem.y_shift, problem.x_shift = y_shift, centre if shift is None else centre + shift
         problem.ridge = dropout_ridge(settings, view, shift)
         return _run(problem, _gram_parts(problem, xy, yy), n_problems, alpha, leave_out, p)

@@ -60,7 +60,7 @@ class RidgeSpectrum:
         if n * min(n, p) * 24 > 8 * settings.memory_budget:
             raise MemoryError("X is too large for leave-one-out errors: use a few folds instead")
         if p < n:
-            gram = gram_matrix(data, settings)
+            gram = gram_matrix(data, view, settings)
         else:
             gram = row_products(design, centre) * np.outer(self.root, self.root)
         values, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)

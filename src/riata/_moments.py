@@ -12,7 +12,8 @@ from ._inputs import Floats
 from ._options import Settings
 from ._results import Path
 from ._threads import is_cancelled, map_threads
-from ._views import centre_rows, monitor_for, view_of
+from ._views import Statistics, centre_rows, monitor_for, view_of
+from .core.matrix import View
 from .core.products import RowProducts
 
 CHUNK_FLOPS = 3.5e9  # keeps Ctrl-C quick
@@ -79,18 +80,40 @@ class Moments:
 def gram_cost(design: Design) -> float:
     """Nanoseconds for the moments of X."""
     n, p = design.shape
-    if "moments" in design.cache:
+    if ("gram", True) in design.cache:
         return 0
     if design.is_sparse:
         return 6e5 + design.values.nnz * (25 + 5 * design.values.nnz / n) + 10 * p * p
     return 8e4 + n * p * (0.025 * p + 0.5) + 5 * p * p
 
 
-def gram_matrix(data: Data, settings: Settings) -> Floats:
-    """The weighted X'X, centred if there is an intercept."""
-    moments = data.design.cache.get("moments") if data.uniform else None
-    moments = moments or moments_of(replace(data, y=data.y[:0], offset=None), settings)
-    return (moments if settings.fit_intercept else moments.about_zero()).xx
+def gram_matrix(data: Data, view: View, settings: Settings) -> Floats:
+    """The weighted X'X of the view's centred, but unscaled, columns."""
+    design, (n, p), key = data.design, data.design.shape, ("gram", settings.fit_intercept)
+    if data.uniform and key in design.cache:
+        return design.cache[key]
+    if (
+        data.uniform
+        and not design.is_sparse
+        and design.values.itemsize == 8
+        and view.largest_offset < 3
+    ):
+        # Means this small can be taken off afterwards, and BLAS reads X where it is.
+        X, centre = design.values, Statistics.of(view).centre
+        step = max(min(int(CHUNK_FLOPS / p**2), -(-n // N_SUMS)), 256) if n * p * p > 5e7 else n
+        gram = np.zeros((p, p))
+        for first in range(0, n, step * N_SUMS):
+            chunks = (X[top : top + step] for top in range(first, n, step)[:N_SUMS])
+            for product in map_threads(lambda chunk: chunk.T @ chunk, chunks, settings.n_threads):
+                gram += product
+        gram /= n
+        gram -= np.outer(centre, centre)
+    else:
+        moments = moments_of(replace(data, y=data.y[:0], offset=None), settings)
+        gram = (moments if settings.fit_intercept else moments.about_zero()).xx
+    if data.uniform:
+        design.cache[key] = gram
+    return gram
 
 
 def row_products(design: Design, centre: Floats, gain: Floats | None = None) -> Floats:
@@ -111,10 +134,7 @@ def row_products(design: Design, centre: Floats, gain: Floats | None = None) -> 
 
 def moments_of(data: Data, settings: Settings) -> Moments:
     sums, origin = _part_sums(data, None, 1, settings)
-    moments = Moments.of_sums(sums[0], origin, data.design.shape[1])
-    if data.uniform:
-        data.design.cache["moments"] = moments  # for those of X, which later fits share
-    return moments
+    return Moments.of_sums(sums[0], origin, data.design.shape[1])
 
 
 def fold_moments(
@@ -136,7 +156,6 @@ def _part_sums(
     design, (n, p) = data.design, data.design.shape
     y, y_origin = centre_rows(data.y if data.offset is None else data.y - data.offset, data.weight)
     tail, weight = np.vstack([y, np.ones(n)]), None if data.uniform else data.weight * n
-    in_place = False
     if design.is_sparse:
         _, design, shift = view_of(data, replace(settings, fit_intercept=True), None)
         x_origin = np.zeros(p) if shift is None else shift
@@ -144,18 +163,13 @@ def _part_sums(
         heavy = np.flatnonzero(data.weight >= data.weight.max() / 1e3)
         sample = np.sort(design.values[heavy[np.arange(9) * len(heavy) // 9]], axis=0)
         x_origin = sample[4].astype(np.float64)
-        plain = labels is None and data.uniform and design.values.dtype == np.float64
-        if plain and design.values.flags.f_contiguous:
-            in_place = (abs(x_origin) <= 10 * (sample[-2] - sample[1])).all()
-            x_origin *= not in_place
     n_shares = 1 if n * p * p < 5e7 or n < 2048 else 2 if n_parts > 1 else N_SUMS
     sums = np.zeros((n_shares, n_parts, p + len(tail), p + len(tail)))
 
     def add_up(share: int) -> None:
         first, stop = n * share // n_shares, n * (share + 1) // n_shares
         if not design.is_sparse:
-            origin = None if in_place else x_origin
-            products = RowProducts(design.values, origin, tail, weight, labels, sums[share])
+            products = RowProducts(design.values, x_origin, tail, weight, labels, sums[share])
             return products.add(first, stop, monitor_for(settings))
         step = 256 + int(CHUNK_FLOPS / 300 / (2 + design.size / n) ** 2)
         for top in range(first, stop, step):
@@ -171,7 +185,6 @@ def _part_sums(
     map_threads(add_up, range(n_shares), settings.n_threads)
     with np.errstate(invalid="ignore"):
         total = reduce(lambda a, b: np.add(a, b, out=a), sums)
-    total /= n
     if not design.is_sparse:
         for part in total:  # one triangle was filled
             np.copyto(part, part.T, where=np.tri(len(part), k=-1, dtype=bool))

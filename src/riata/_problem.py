@@ -12,7 +12,7 @@ from ._data import Data
 from ._design import Design
 from ._families import Gaussian
 from ._inputs import Floats, as_floats
-from ._moments import Moments, gram_cost, gram_matrix, moments_of
+from ._moments import Moments, gram_cost, gram_matrix
 from ._options import UPDATES, Settings
 from ._penalties import penalty_maker
 from ._results import Schema
@@ -94,10 +94,6 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     """Pose a fit of `n_alphas` down to `lowest`, which say whether a full Gram matrix would pay."""
     family, weight = settings.family, data.weight
     least_squares = type(family) is Gaussian
-    guess = 0.4 * (n_alphas >= 20)  # a long path seldom stops before so many have entered
-    cached = data.uniform and "moments" in data.design.cache
-    if least_squares and not cached and full_gram_pays(data, settings, n_alphas, guess):
-        return pose_moments(data.schema, settings, moments_of(data, settings))
     if settings.fit_intercept:
         family.require_finite_intercept(data.y, weight)
     y = data.y if data.offset is None or not least_squares else data.y - data.offset
@@ -123,7 +119,7 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     if not full_gram_pays(data, settings, n_alphas, float(entering)):
         return problem
     xy = product if len(y) == 1 else np.frombuffer(view.correlate(centred * weight))
-    xx, yy = gram_matrix(data, settings), float(np.vdot(centred * weight, centred))
+    xx, yy = gram_matrix(data, view, settings), float(np.vdot(centred * weight, centred))
     rowless = pose_gram(data.schema, settings, xx, xy.reshape(len(y), -1), yy)
     x_shift = centre if x_shift is None else centre + x_shift
     return replace(rowless, y_shift=y_shift, x_shift=x_shift, ridge=problem.ridge)

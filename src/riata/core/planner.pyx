@@ -22,6 +22,9 @@ cdef class Planner:
         self.horizon = self.overrun = 1
 
     cdef double expected_sweeps(self, double tol) noexcept nogil:
+        if self.hessian.columns.rowless and self.horizon > 1:
+            # Beside forming the Gram matrix either way is cheap, so favour the more accurate.
+            return max(self.usual_sweeps, 24.0)
         if self.usual_sweeps:
             return self.usual_sweeps
         if self.horizon == 1 and not self.hessian.loss.quadratic:

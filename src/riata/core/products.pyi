@@ -9,7 +9,7 @@ class RowProducts(Arena):
     def __init__(
         self,
         X: np.ndarray,
-        origin: np.ndarray | None,
+        origin: np.ndarray,
         tail: np.ndarray,
         weight: np.ndarray | None,
         labels: np.ndarray | None,

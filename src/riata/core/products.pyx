@@ -9,14 +9,13 @@ from .monitor cimport Monitor
 
 
 cdef enum:
-    DEPTH = 512  # rows of one part in a chunk: enough for BLAS to run at full speed
+    DEPTH = 256  # rows of one part in a chunk: enough for BLAS to run at full speed
 
 
 cdef class RowProducts(Arena):
     """For z = [x - origin, tail], adds weight * outer(z, z) to `sums[label]`, in one triangle.
 
-    `tail` is (n_extra, n_rows). None stands for weights of 1, or labels of 0. With neither,
-    a column-major float64 X is read in place if `origin` is None too.
+    `tail` is (n_extra, n_rows). None stands for weights of 1, or labels of 0.
     """
 
     cdef Py_ssize_t n_rows, n_columns, width, n_parts
@@ -53,9 +52,6 @@ cdef class RowProducts(Arena):
         self.reserve(&self.end, self.n_parts + 2)
         with nogil:
             while first < stop:
-                if self.origin == NULL:
-                    first += self.add_in_place(first, stop, monitor)
-                    continue
                 count = min(step, stop - first)
                 self.sort_rows(first, count)
                 if self.single:
@@ -70,22 +66,6 @@ cdef class RowProducts(Arena):
                                   self.sums + part * width * width, width)
                     monitor.spend(size * width * (1 + 0.025 * width))
                 first += count
-
-    cdef Py_ssize_t add_in_place(self, Py_ssize_t first, Py_ssize_t stop,
-                                 Monitor monitor) except -1 nogil:
-        """Add some rows from `first` on without packing them; return how many."""
-        cdef Py_ssize_t n = self.n_rows, p = self.n_columns, width = self.width, j, k
-        cdef Py_ssize_t count = min(stop - first, DEPTH * min(1 + 4_000_000 // (p * p), 14))
-        cdef const double* X = <const double*>self.values + first
-        blas.add_gram(True, p, count, 1, X, n, self.sums, width)
-        for j in range(p - 1, -1, -1):  # the last columns are still in the cache
-            for k in range(p, width):
-                self.sums[j * width + k] += kernels.dot(count, X + j * n,
-                                                        self.tail + (k - p) * n + first)
-        blas.add_gram(True, width - p, count, 1, self.tail + first, n, self.sums + p * (width + 1),
-                      width)
-        monitor.spend(0.025 * count * width * width)
-        return count
 
     cdef void sort_rows(self, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
         """Give each row its `place` in the chunk, part by part, and the `root` of its weight."""
