@@ -3,7 +3,6 @@
 from libc.math cimport sqrt
 from libc.stdint cimport int16_t
 from libc.stdlib cimport calloc, free, malloc
-from libc.string cimport memcmp
 
 from . cimport kernels
 from .columns cimport Columns, DenseColumns
@@ -75,9 +74,6 @@ cdef class DenseMatrix(Matrix):
     cdef Matrix build_shadow(self, Monitor monitor):
         return QuantisedMatrix(self, monitor)
 
-    cdef bint is_even(self, const double* weight) noexcept nogil:
-        return memcmp(weight, weight + 1, (self.n_rows - 1) * sizeof(double)) == 0
-
     cdef double entry(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
         i = j * self.n_rows + i if self.by_column else i * self.n_columns + j
         return (<const float*>self.values)[i] if self.single else (<const double*>self.values)[i]
@@ -110,18 +106,15 @@ cdef void sum_by_columns(const real* values, Py_ssize_t n, Pass* job, Py_ssize_t
                          Py_ssize_t stop) noexcept nogil:
     cdef Py_ssize_t j, top = 0
     cdef double sums[3]
-    cdef bint even = (<DenseMatrix>job.matrix).is_even(job.weight)
-    cdef double unit = job.weight[0] if even else 1
-    cdef Py_ssize_t strip = STRIP * (8 if even else 1)
     while top < n:
         for j in range(first, stop):
-            kernels.column_sums(min(n - top, strip), values + j * n + top,
-                                values[j * n + job.count], NULL if even else job.weight + top,
-                                job.vectors + top, sums)
-            job.mean[j] += sums[0] * unit
-            job.variance[j] += sums[1] * unit
+            kernels.column_sums(min(n - top, <Py_ssize_t>STRIP), values + j * n + top,
+                                values[j * n + job.count], job.weight + top, job.vectors + top,
+                                sums)
+            job.mean[j] += sums[0]
+            job.variance[j] += sums[1]
             job.out[j] += sums[2]
-        top += strip
+        top += STRIP
 
 
 cdef void pass_by_columns(const real* values, Py_ssize_t n, Pass* job, Py_ssize_t first,

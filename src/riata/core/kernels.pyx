@@ -109,15 +109,7 @@ cdef void rotate(Py_ssize_t n, double cosine, double sine, double* x, double* y)
 
 cdef void column_sums(Py_ssize_t n, const real* x, double origin, const double* weight,
                       const double* vector, double* sums) noexcept nogil:
-    """With d = x - origin: sums = [weight @ d, weight @ d**2, vector @ d]."""
-    if weight:
-        three_sums(n, x, origin, weight, True, vector, sums)
-    else:
-        three_sums(n, x, origin, vector, False, vector, sums)
-
-
-cdef inline void three_sums(Py_ssize_t n, const real* x, double origin, const double* weight,
-                            bint weighted, const double* vector, double* sums) noexcept nogil:
+    """With d = x - origin: sums = [weight @ d, weight @ d**2, vector @ d]. Needs a weight."""
     cdef double lanes[3][LANES]
     cdef double d
     cdef Py_ssize_t _, i
@@ -128,8 +120,8 @@ cdef inline void three_sums(Py_ssize_t n, const real* x, double origin, const do
         prefetch(x + AHEAD + 8)
         for i in range(LANES):
             d = x[i] - origin
-            lanes[0][i] += (weight[i] if weighted else 1.0) * d
-            lanes[1][i] += (weight[i] if weighted else 1.0) * d * d
+            lanes[0][i] += weight[i] * d
+            lanes[1][i] += weight[i] * d * d
             lanes[2][i] += vector[i] * d
         x += LANES
         weight += LANES
@@ -138,8 +130,8 @@ cdef inline void three_sums(Py_ssize_t n, const real* x, double origin, const do
         sums[i] = fold(lanes[i])
     for i in range(n % LANES):
         d = x[i] - origin
-        sums[0] += (weight[i] if weighted else 1.0) * d
-        sums[1] += (weight[i] if weighted else 1.0) * d * d
+        sums[0] += weight[i] * d
+        sums[1] += weight[i] * d * d
         sums[2] += vector[i] * d
 
 
