@@ -271,7 +271,7 @@ class Path(Model):
         for k in np.linspace(0, len(self) - 1, min(len(self), 6)).round().astype(int):
             lines.append(
                 f"  {k:5} {self.alphas[k]:11.4g} {self.n_nonzero[k]:9} "
-                f"{self.deviance_ratio[k]:10.1%} {self.gap[k]:9.1e}"
+                f"{self.deviance_ratio[k]:z10.1%} {self.gap[k]:9.1e}"
             )
         return "\n".join(lines)
 
