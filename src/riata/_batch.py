@@ -94,7 +94,7 @@ def solve_many(
     with serial_blas(data.design.size * n_problems):
         view, design, shift = view_of(data, settings, None)
         if own_weights or not _gram_pays(design, settings, n_problems):
-            problem = Problem(schema, settings, view, None, y_shift, shift)
+            problem = Problem(schema, settings, view, None, y_shift, shift, data=data)
             problem.ridge = dropout_ridge(settings, view, shift)
 
             def parts(k: int) -> tuple[View, loss.Loss, Floats | None]:

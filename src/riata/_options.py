@@ -77,7 +77,7 @@ class Options(TypedDict, total=False):
     n_threads : int, default all usable cores
     memory_budget : float, default 2**31
         Bytes allowed for Gram matrices and their factors, and for a copy of X that is quicker
-        to search.
+        to search. Left at its default, that copy may take 256 MiB or a quarter of X's values.
     progress : bool, default False
         Show a progress bar. It needs tqdm.
     warn : bool, default True

@@ -65,7 +65,9 @@ class Problem:
 
     def solver_arguments(self) -> dict[str, Any]:
         """Those that follow the view, the loss and the penalty."""
-        settings = self.settings
+        settings, shadow_budget = self.settings, self.settings.memory_budget
+        if shadow_budget == Settings.memory_budget and self.data is not None:
+            shadow_budget = max(2**28, self.data.design.entries.nbytes / 4)
         return {
             "monitor": monitor_for(settings),
             "tol": settings.tol,
@@ -73,6 +75,7 @@ class Problem:
             "update": UPDATES.index(settings.update),
             "seed": settings.random_state if settings.selection == "random" else None,
             "memory_budget": settings.memory_budget,
+            "shadow_budget": shadow_budget,
             "ridge": self.ridge,
             "has_dual": self.excess is None,
             "callback": settings.callback and partial(self.report, time.perf_counter()),

@@ -53,14 +53,17 @@ cdef class Preconditioner(Arena):
         cdef Py_ssize_t b
         if self.plan().kept == 0:
             self.reset()
+            self.jitter = max(self.jitter / 100, LEAST_JITTER)
         for b in range(self.n_blocks - 1, -1, -1):
             if self.holds[b] and not self.is_smooth(b):
                 self.drop(b)
         while not self.append(model):
             self.reset()
             self.jitter *= 100
-            if self.jitter > 10 * MOST_JITTER:
+            if self.jitter > 10 * MOST_JITTER and self.hessian.columns.rowless:
                 raise ValueError("Q is not positive semi-definite, so it is no Gram matrix")
+            if self.jitter > 1e30:  # from rows, only rounding or overflow can be at fault
+                raise OverflowError("the Hessian is not finite: rescale X or y")
         return 0
 
     cdef int append(self, Quadratic model) except -1 nogil:

@@ -9,8 +9,8 @@ cdef class Screen(Arena):
     cdef Penalty penalty
     cdef View view
     cdef Matrix matrix
-    cdef double memory_budget, spent, highest
-    cdef bint current, shadowed, exact_only
+    cdef double shadow_budget, spent, highest
+    cdef bint current, shadowed, measuring
     cdef double* level
     cdef double* sensitivity
     cdef double* reach

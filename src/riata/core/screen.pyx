@@ -14,13 +14,14 @@ cdef class Screen(Arena):
 
     If the dual point becomes c * last + e, the bound becomes c * level + sensitivity * |e|, by
     Cauchy-Schwarz. Only groups whose bound passes the threshold are read again. `current` says that
-    `correlation` holds every column's product with the last dual point.
+    `correlation` holds every column's product with the last dual point. While `measuring`, only
+    the highest level is wanted, and exactly.
     """
 
-    def __init__(self, WorkingSet working_set, double memory_budget):
+    def __init__(self, WorkingSet working_set, double shadow_budget):
         self.working_set, self.penalty = working_set, working_set.penalty
         self.view, self.matrix = working_set.view, working_set.view.matrix
-        self.memory_budget = memory_budget
+        self.shadow_budget = shadow_budget
 
     cdef int start(self) except -1 nogil:
         cdef Py_ssize_t n = self.matrix.n_rows, p = self.matrix.n_columns, g, i
@@ -118,8 +119,8 @@ cdef class Screen(Arena):
 
     cdef int consider_shadow(self, double n_to_come) except -1 nogil:
         """Switch to the matrix's shadow, once the passes made or expected would pay for it."""
-        if (self.shadowed or self.exact_only
-                or not 0 < self.matrix.shadow_bytes <= self.memory_budget
+        if (self.shadowed or self.measuring
+                or not 0 < self.matrix.shadow_bytes <= self.shadow_budget
                 or self.spent + n_to_come * self.matrix.pass_cost < 1.5 * self.matrix.shadow_cost
                 or self.working_set.columns.count * 4 > self.matrix.n_columns):
             return 0
@@ -172,7 +173,9 @@ cdef class Screen(Arena):
             error *= dual_norm / block.l1
             level = self.penalty.entry_level(&block, self.block_correlation) + error
             highest = max(highest, level)
-            if level > threshold:
+            if self.measuring:
+                self.highest = max(self.highest, level)
+            elif level > threshold:
                 self.propose(group, b, level)
         self.level[group] = max(highest, 0.0)
         if highest < 0:

@@ -30,13 +30,13 @@ cdef class Solver(Arena):
 
     def __init__(self, View view, Loss loss, Penalty penalty, Monitor monitor, double tol,
                  Py_ssize_t max_iter, int update, seed, double memory_budget, ridge=None,
-                 bint has_dual=True, callback=None):
+                 bint has_dual=True, callback=None, double shadow_budget=0):
         self.penalty, self.tol, self.max_iter, self.callback = penalty, tol, max_iter, callback
         self.working_set = WorkingSet(view, penalty, loss.n_outputs, ridge, monitor)
         self.descent = Descent(Certificate(Hessian(self.working_set, loss), has_dual), update, seed,
                                memory_budget)
         self.planner, self.newton = self.descent.planner, Newton(self.descent)
-        self.screen = Screen(self.working_set, memory_budget)
+        self.screen = Screen(self.working_set, shadow_budget)
         self.checked_down_to = INFINITY
 
     cdef int solve(self, double alpha, double next_alpha, Py_ssize_t n_left,
@@ -219,9 +219,9 @@ cdef class Solver(Arena):
         with nogil:
             self.start()
             self.fit_unpenalised()
-            self.screen.exact_only = True
+            self.screen.measuring = True
             self.check(0, 0)
-            self.screen.exact_only = False
+            self.screen.measuring = False
             highest, g = self.screen.highest, self.newton.certificate.correlation
             for b in range(self.working_set.n_unpenalised, self.working_set.n_blocks):
                 block = &self.working_set.blocks[b]
@@ -264,7 +264,7 @@ cdef class Solver(Arena):
             self.fit_unpenalised()
             self.newton.evaluate()
             self.newton.certify(1)
-            self.screen.exact_only = True
+            self.screen.measuring = True
             self.check(alpha, 0)
             self.certify()
         if not allowed:
