@@ -3,6 +3,7 @@
 from libc.math cimport isfinite, sqrt
 
 from .certificate cimport tightest
+from .memory cimport copy
 from .planner cimport COVARIANCE
 from .working_set cimport n_movable
 
@@ -65,11 +66,11 @@ cdef class Descent(Arena):
                     self.progress == 0 and self.sweeper.n_awake == n_movable(self.working_set)):
                 break
         if self.factored and not goal.rough:
-            work = (self.working_set.monitor.work - work) / forecast if forecast else 1
+            work = (self.working_set.monitor.work - work) / forecast if forecast > 5e4 else 1
             self.planner.learn_from_newton(goal.tol, self.n_plain, work)
         elif not (self.factored or self.is_enough()) and self.n_sweeps > 1:
             # Without a Gram matrix, a curved loss also pays for a new curvature at every step.
-            self.planner.usual_sweeps = self.n_sweeps + 3 * (not self.hessian.loss.quadratic)
+            self.planner.learn_from_sweeps(self.n_sweeps + 3 * (not self.hessian.loss.quadratic))
         self.planner.used_factor = self.factored
         self.n_current = self.working_set.size if self.model is self.covariance_updates else 0
         return 0
@@ -151,8 +152,9 @@ cdef class Descent(Arena):
             return self.certificate.violation
         cdef double scale = self.certificate.scale
         cdef double penalty = self.working_set.penalty_value(self.working_set.coef)
+        cdef double shortfall = (1 - scale) ** 2 if self.hessian.loss.has_conjugate else 1 - scale
         return self.certificate.relative(
-            (1 - scale) ** 2 * loss + self.certificate.penalty_gap(scale),
+            shortfall * loss + self.certificate.penalty_gap(scale),
             loss + max(penalty - self.decrease - self.support.decrease, 0.0))
 
     cdef int start(self, const double* residual) except -1 nogil:
@@ -165,17 +167,17 @@ cdef class Descent(Arena):
         self.hessian.extend()
         self.certificate.extend()
         self.residual_updates.start(residual)
-        if self.planner.update == COVARIANCE or (
-                self.planner.used_factor and self.covariance_updates.n_cached()
-                and self.planner.prefers_covariance()):
+        if self.planner.starts_with_covariance():
             self.covariance_updates.start(self.residual_updates, self.n_current)
             return self.use(self.covariance_updates)
         return self.use(self.residual_updates)
 
     cdef int read_at(self, const double* residual) except -1 nogil:
-        """Give the certificate the correlations of this residual, in place of the model's."""
+        """Replace the model's correlations by those of this residual."""
         self.residual_updates.start(residual)
-        return self.certificate.read(self.residual_updates)
+        self.certificate.read(self.residual_updates)
+        copy(self.n_current, self.certificate.correlation, self.covariance_updates.state)
+        return 0
 
     cdef int use(self, Quadratic model) except -1 nogil:
         if model is not self.model:

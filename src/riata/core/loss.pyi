@@ -20,7 +20,6 @@ class Loss(Arena):
         curvature: np.ndarray | None = None,
     ) -> float: ...
 
-@disjoint_base
 class Gaussian(Loss):
     def __init__(self, y: np.ndarray, weight: np.ndarray, uniform: bool) -> None: ...
 

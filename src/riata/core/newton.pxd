@@ -27,7 +27,7 @@ cdef class Newton(Arena):
     cdef double* earlier_eta
 
     cdef int evaluate(self) except -1 nogil
-    cdef void predict(self, double* eta) noexcept nogil
+    cdef int predict(self, double* eta) except -1 nogil
     cdef int restart(self) except -1 nogil
     cdef int extrapolate(self, double ratio) except -1 nogil
     cdef int minimise(self, double tol, bint exact, bint rough) except -1 nogil

@@ -2,7 +2,10 @@ from enum import IntEnum
 
 from typing_extensions import disjoint_base
 
+from .descend import Descent
 from .memory import Arena
+
+NOT_A_GRAM_MATRIX: str
 
 class Status(IntEnum):
     CONVERGED = 0
@@ -12,4 +15,5 @@ class Status(IntEnum):
     STOPPED = 4
 
 @disjoint_base
-class Newton(Arena): ...
+class Newton(Arena):
+    def __init__(self, descent: Descent) -> None: ...

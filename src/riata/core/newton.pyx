@@ -43,13 +43,14 @@ cdef class Newton(Arena):
         cdef bint may_recede = curved and (self.working_set.penalty.alpha == 0
                                            or has_free_columns(self.working_set))
         cdef Py_ssize_t n_steps = 0, n_idle = 0
+        cdef double share = 0.2 if self.loss.kinked else 0.7 if curved else 1  # of tol, to descend
         while True:
             work = self.working_set.monitor.work
             # A stale Hessian serves until the extra steps it causes would have paid for a new one.
             fresh = refresh or curved and (may_recede or self.loss.kinked
                                            or self.waste >= self.refresh_cost())
             before = self.expand(fresh)
-            self.descent.run(Goal(self.loss_value, 0.7 * tol if curved else tol, exact, rough))
+            self.descent.run(Goal(self.loss_value, share * tol, exact, rough))
             length = self.take_step()
             self.certify(1)
             met = self.error() <= tol
@@ -71,6 +72,8 @@ cdef class Newton(Arena):
             if n_steps and not fresh:
                 self.waste += self.working_set.monitor.work - work
             refresh = curved and (length < 1 or n_steps and slow)
+            if n_steps and slow and not met:
+                share = max(share / 10, 1e-4)  # the model's gap understates the true one
             last_kkt, last_gap, n_steps = self.kkt_residual, self.gap, n_steps + 1
 
     cdef double expand(self, bint fresh) except? -1 nogil:
@@ -78,8 +81,8 @@ cdef class Newton(Arena):
         if fresh:
             self.hessian.refresh()
             self.waste = 0
-        if not self.loss.quadratic:
-            self.descent.n_current = 0
+        if not self.loss.quadratic and (fresh or self.loss.has_conjugate):
+            self.descent.n_current = 0  # otherwise the true correlations were read after the step
         self.descent.start(self.residual)
         self.reserve(&self.origin, self.working_set.size)
         copy(self.working_set.size, self.working_set.coef, self.origin)
@@ -87,7 +90,8 @@ cdef class Newton(Arena):
 
     cdef double refresh_cost(self) noexcept nogil:
         """What would have to be rebuilt: nothing, if the descent is by sweeps alone."""
-        if not self.descent.planner.used_factor and self.descent.n_current == 0:
+        if not self.descent.planner.used_factor and (
+                self.descent.model is self.descent.residual_updates):
             return 0
         return self.hessian.fill_cost(0, self.working_set.size) * 0.7
 
@@ -111,8 +115,7 @@ cdef class Newton(Arena):
             intercept[k] += shift
             for i in range(k * n, k * n + n):
                 step[i] += shift
-        self.working_set.monitor.spend(self.descent.sweeper.cost(self.descent.residual_updates) / 2
-                                       + self.loss.cost)
+        self.working_set.monitor.spend(self.loss.cost)
         if self.loss.quadratic:
             kernels.axpy(self.size, 1, step, self.eta)
             self.evaluate()
@@ -238,6 +241,7 @@ cdef class Newton(Arena):
             self.earlier_eta[v] = self.eta[v]
         if ratio == 0 or self.loss.quadratic and self.descent.n_current:
             return 0  # a Newton step from the cached Gram matrix is better, and no dearer
+        self.descent.n_current = 0
         cdef double before = self.loss_value + self.working_set.penalty_value(coef)
         for b in range(self.working_set.n_blocks):
             block = &self.working_set.blocks[b]
@@ -268,12 +272,12 @@ cdef class Newton(Arena):
         copy(self.size, self.residual, self.dual)
         return 0
 
-    cdef void predict(self, double* eta) noexcept nogil:
+    cdef int predict(self, double* eta) except -1 nogil:
         if self.loss.offset:
             copy(self.size, self.loss.offset, eta)
         else:
             clear(self.size, eta)
-        self.working_set.add_prediction(self.working_set.coef, eta)
+        return self.working_set.add_prediction(self.working_set.coef, eta)
 
     cdef int evaluate(self) except -1 nogil:
         self.loss_value = (self.loss.evaluate(self.eta, self.residual)

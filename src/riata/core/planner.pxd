@@ -22,6 +22,8 @@ cdef class Planner:
     cdef double model_cost(self, bint covariance, Plan plan, double horizon) noexcept nogil
     cdef bint allows(self, bint covariance) noexcept nogil
     cdef bint prefers_covariance(self) noexcept nogil
+    cdef bint starts_with_covariance(self) noexcept nogil
     cdef double newton_cost(self, double horizon) noexcept nogil
     cdef bint can_be_exact(self, double tol, double n_alphas) noexcept nogil
     cdef void learn_from_newton(self, double tol, double n_plain, double overrun) noexcept nogil
+    cdef void learn_from_sweeps(self, double n_sweeps) noexcept nogil

@@ -54,6 +54,13 @@ cdef class Planner:
         return (self.model_cost(True, plan, self.horizon)
                 <= self.model_cost(False, plan, self.horizon))
 
+    cdef bint starts_with_covariance(self) noexcept nogil:
+        if not self.allows(True):
+            return False
+        if self.update == COVARIANCE or self.hessian.loss.entangled:
+            return True  # for such a loss, one residual sweep costs as much as the Gram matrix
+        return self.used_factor and self.covariance_updates.n_cached() and self.prefers_covariance()
+
     cdef double newton_cost(self, double horizon) noexcept nogil:
         """Solving with Newton steps from here on."""
         cdef Plan plan = self.preconditioner.plan()
@@ -77,11 +84,17 @@ cdef class Planner:
             allowance = min(allowance, EXACTNESS_ALLOWANCE / 10)
         # A curved loss takes a few more steps, some with a new Hessian.
         allowance -= 2 * self.hessian.fill_cost(0, self.hessian.working_set.size)
-        return allowance > 0 and 2 * self.newton_cost(1) <= allowance
+        return allowance > 0 and 2 * self.newton_cost(1) / self.overrun <= allowance
 
     cdef void learn_from_newton(self, double tol, double n_plain, double overrun) noexcept nogil:
         """A descent turned to Newton steps after `n_plain` sweeps, and overran by this factor."""
         cdef double expected = self.expected_sweeps(tol)
         # The belief that sweeps are slow fades, so that now and then they get another try.
         self.usual_sweeps = 4 * n_plain if n_plain > expected else 0.97 * expected
-        self.overrun = min(max(self.overrun * overrun ** 0.3, 1.0), 100.0)
+        if not self.hessian.loss.quadratic:
+            self.usual_sweeps = max(self.usual_sweeps, 8.0)
+        if self.hessian.working_set.penalty.curved:  # otherwise the forecast is good
+            self.overrun = min(max(self.overrun * overrun ** 0.3, 1.0), 100.0)
+
+    cdef void learn_from_sweeps(self, double n_sweeps) noexcept nogil:
+        self.usual_sweeps, self.overrun = n_sweeps, self.overrun ** 0.95

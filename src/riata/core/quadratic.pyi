@@ -1,9 +1,11 @@
 from typing_extensions import disjoint_base
 
+from .hessian import Hessian
 from .memory import Arena
 
 @disjoint_base
-class Quadratic(Arena): ...
+class Quadratic(Arena):
+    def __init__(self, hessian: Hessian) -> None: ...
 
 @disjoint_base
 class ResidualUpdates(Quadratic): ...

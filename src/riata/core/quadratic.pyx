@@ -38,7 +38,7 @@ cdef class Quadratic(Arena):
         cdef Reading reading = Reading(<void*>self, first, out)
         cdef double cost = 0
         for v in range(first, size):
-            cost += self.update_cost(v) / 2
+            cost += self.columns.pass_cost(self.working_set.slot[v])
         return self.columns.monitor.share(read_some, &reading, size - first, 1, cost)
 
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil:

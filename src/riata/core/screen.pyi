@@ -1,6 +1,8 @@
 from typing_extensions import disjoint_base
 
 from .memory import Arena
+from .working_set import WorkingSet
 
 @disjoint_base
-class Screen(Arena): ...
+class Screen(Arena):
+    def __init__(self, working_set: WorkingSet, shadow_budget: float) -> None: ...

@@ -42,7 +42,7 @@ cdef class WorkingSet(Arena):
     cdef int centre_classes(self) except -1 nogil
     cdef double penalty_value(self, const double* coef) noexcept nogil
     cdef double ridge_value(self) noexcept nogil
-    cdef void add_prediction(self, const double* coef, double* eta) noexcept nogil
+    cdef int add_prediction(self, const double* coef, double* eta) except -1 nogil
 
 
 cdef inline Py_ssize_t n_movable(WorkingSet working_set) noexcept nogil:

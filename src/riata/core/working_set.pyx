@@ -119,8 +119,10 @@ cdef class WorkingSet(Arena):
             result += self.ridge[v] * self.coef[v] ** 2
         return result / 2
 
-    cdef void add_prediction(self, const double* coef, double* eta) noexcept nogil:
+    cdef int add_prediction(self, const double* coef, double* eta) except -1 nogil:
         cdef Py_ssize_t v
         for v in range(self.size):
             if coef[v] != 0:
                 self.columns.axpy(self.slot[v], coef[v], eta + self.output[v] * self.n_rows, NULL)
+                self.monitor.spend(self.columns.pass_cost(self.slot[v]))
+        return 0
