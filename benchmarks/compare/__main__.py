@@ -49,7 +49,7 @@ def tighten(solver, problem, tolerances, error_of, threads, pipe):
     warnings.simplefilter("ignore")
     plain = copy(problem)
     plain.folds = None  # cross-validation is timed at the tolerance that its path needs
-    if solver.module == "skglm":  # compiled on first use
+    if solver.module:  # imports and just-in-time compilation are not timed
         solver.run(replace(plain, lowest=0.5, count=1), 1e-2, threads)
     pipe.send(None)
     with threadpool_limits(threads):

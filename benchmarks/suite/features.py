@@ -17,7 +17,7 @@ LAYOUTS = {
 
 
 class LeastSquares:
-    params = (list(LAYOUTS), ["cyclic", "random"], ["auto", "residual", "covariance"])
+    params = (["tall", "wide-rows", "csc"], ["cyclic", "random"], ["auto", "residual", "covariance"])
     param_names = ("layout", "selection", "update")
 
     def setup(self, layout, selection, update):
