@@ -1,5 +1,8 @@
 """An independent statement of the problem in NumPy, and small inputs to pose it on."""
 
+import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +20,18 @@ def shared_file(name):
     if not (SHARED_DATA / name).exists():
         pytest.skip(f"{name} is not available")
     return SHARED_DATA / name
+
+
+def run_glmnet(script, table, folder):
+    """The numbers that an R script prints, given a table as the matrix `d`."""
+    rscript = os.environ.get("RSCRIPT") or shutil.which("Rscript")
+    probe = [rscript, "-e", "library(glmnet)"]
+    if not rscript or subprocess.run(probe, capture_output=True).returncode:
+        pytest.skip("needs R with glmnet")
+    np.savetxt(folder / "data.csv", table, delimiter=",")
+    (folder / "fit.R").write_text('d <- as.matrix(read.csv("data.csv", header = FALSE))' + script)
+    done = subprocess.run([rscript, "fit.R"], cwd=folder, capture_output=True, check=True)
+    return np.array(done.stdout.split(), float)
 
 
 def real_data(name):

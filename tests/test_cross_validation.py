@@ -1,13 +1,10 @@
-import os
 import pickle
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import Reference, simulate
+from reference import Reference, run_glmnet, simulate
 from sklearn import metrics
 from sklearn.model_selection import GroupKFold, ShuffleSplit
 
@@ -201,7 +198,6 @@ def test_bad_arguments(arguments, cause):
 
 
 CV_GLMNET = """
-d <- as.matrix(read.csv("data.csv", header = FALSE))
 cv <- glmnet::cv.glmnet(d[, -(1:3)], d[, 1], weights = d[, 2], foldid = d[, 3], family = "%s",
                         lambda = 0.3 * 0.7^(0:11), thresh = 1e-14)
 cat(format(c(cv$cvm, cv$cvsd, cv$lambda.min, cv$lambda.1se), digits = 12))
@@ -210,20 +206,10 @@ cat(format(c(cv$cvm, cv$cvsd, cv$lambda.min, cv$lambda.1se), digits = 12))
 
 @pytest.mark.parametrize("kind", ["gaussian", "binomial", "poisson", "multinomial"])
 def test_curves_match_cv_glmnet(kind, tmp_path):
-    rscript = os.environ.get("RSCRIPT") or shutil.which("Rscript")
-    if (
-        not rscript
-        or subprocess.run([rscript, "-e", "library(glmnet)"], capture_output=True).returncode
-    ):
-        pytest.skip("needs R with glmnet")
     X, y, family = simulate(kind, 200)
     weight, folds = 1 + np.arange(200) % 3, 1 + np.arange(200) % 5
-    np.savetxt(tmp_path / "data.csv", np.c_[y, weight, folds, X], delimiter=",")
-    (tmp_path / "cv.R").write_text(CV_GLMNET % family)
-    printed = subprocess.run(
-        [rscript, "cv.R"], cwd=tmp_path, capture_output=True, check=True
-    ).stdout
+    theirs = run_glmnet(CV_GLMNET % family, np.c_[y, weight, folds, X], tmp_path)
     options = dict(family=family, sample_weight=weight, standardize=True)
     cv = riata.cross_validate(X, y, folds, alphas=0.3 * 0.7 ** np.arange(12), **options)
     ours = np.r_[cv.mean_loss, cv.std_error, cv.alpha_min, cv.alpha_1se]
-    assert_allclose(ours, np.array(printed.split(), float), rtol=1e-4)
+    assert_allclose(ours, theirs, rtol=1e-4)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference import Reference, assert_optimal, real_data, simulate
-from sklearn.linear_model import TweedieRegressor
+from reference import Reference, assert_optimal, real_data, run_glmnet, simulate
+from sklearn.linear_model import HuberRegressor, TweedieRegressor
 from sklearn.svm import LinearSVC
 
 import riata
@@ -46,6 +46,29 @@ def test_cox_ties_and_strata(ties, n_columns):
     assert_optimal(fit, X, y, **options)
     assert fit.intercept == 0
     assert_allclose(fit.predict(X), np.exp(X @ fit.coef))
+
+
+COX_GLMNET = """
+y <- glmnet::stratifySurv(survival::Surv(d[, 1], d[, 2]), d[, 3])
+fit <- glmnet::glmnet(d[, -(1:3)], y, family = "cox", cox.ties = "%s", lambda = 0.02,
+                      standardize = FALSE, control = list(thresh = 1e-20, epsnr = 1e-14))
+cat(format(as.vector(fit$beta), digits = 12))
+"""
+
+
+@pytest.mark.parametrize("ties", ["breslow", "efron"])
+def test_cox_matches_glmnet(ties, tmp_path):
+    X, y, _ = simulate("cox", 200)
+    theirs = run_glmnet(COX_GLMNET % ties, np.c_[y, X], tmp_path)
+    assert_allclose(riata.solve(X, y, 0.02, family=riata.Cox(ties)).coef, theirs, atol=1e-5)
+
+
+def test_huber_matches_scikit_learn():
+    X, y, _ = simulate("huber", 200)
+    peer = HuberRegressor(alpha=10, tol=1e-12, max_iter=10_000).fit(X, y)
+    # Its loss is a sum, in units of a scale that it fits too.
+    family, alpha = riata.Huber(peer.epsilon * peer.scale_), 10 * peer.scale_ / 200
+    assert_allclose(riata.solve(X, y, alpha, family=family, l1_ratio=0).coef, peer.coef_, atol=1e-4)
 
 
 def test_concordance_counts_comparable_pairs():

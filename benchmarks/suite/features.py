@@ -17,7 +17,11 @@ LAYOUTS = {
 
 
 class LeastSquares:
-    params = (["tall", "wide-rows", "csc"], ["cyclic", "random"], ["auto", "residual", "covariance"])
+    params = (
+        ["tall", "wide-rows", "csc"],
+        ["cyclic", "random"],
+        ["auto", "residual", "covariance"],
+    )
     param_names = ("layout", "selection", "update")
 
     def setup(self, layout, selection, update):

@@ -1,24 +1,27 @@
 """Fast, certified lasso, ridge and elastic net for regression and classification."""
 
+from importlib import import_module
 from pathlib import Path as _Folder
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ._batch import Batch, solve_many, solve_many_gram
-from ._criteria import information_criteria
 from ._design import Design
 from ._families import Family
 from ._fit import alpha_max, duality_gap, path, solve
-from ._gram import path_gram, solve_gram
-from ._leave_one_out import leave_one_out
 from ._more_families import Cox, Huber, Tweedie
 from ._options import Options
 from ._problem import Iteration
 from ._results import Fit, Path
-from ._selection import CrossValidation, InformationCriteria
-from ._stream import path_stream, solve_stream
 from ._tracing import ConvergenceWarning
-from ._two_stage import adaptive_lasso, relaxed_lasso
-from ._validation import cross_validate
+
+if TYPE_CHECKING:
+    from ._batch import Batch, solve_many, solve_many_gram
+    from ._criteria import information_criteria
+    from ._gram import path_gram, solve_gram
+    from ._leave_one_out import leave_one_out
+    from ._selection import CrossValidation, InformationCriteria
+    from ._stream import path_stream, solve_stream
+    from ._two_stage import adaptive_lasso, relaxed_lasso
+    from ._validation import cross_validate
 
 __all__ = [
     "Batch",
@@ -52,6 +55,17 @@ __all__ = [
     "solve_stream",
 ]
 
+# Loaded on first use, to keep the import short.
+_LATER = {
+    "_batch": ("Batch", "solve_many", "solve_many_gram"),
+    "_criteria": ("information_criteria",),
+    "_gram": ("path_gram", "solve_gram"),
+    "_leave_one_out": ("leave_one_out",),
+    "_selection": ("CrossValidation", "InformationCriteria"),
+    "_stream": ("path_stream", "solve_stream"),
+    "_two_stage": ("adaptive_lasso", "relaxed_lasso"),
+    "_validation": ("cross_validate",),
+}
 _ESTIMATORS = (
     "ElasticNet", "ElasticNetCV", "GLM", "GLMCV", "GroupLasso", "Lasso", "LassoCV", "LinearSVC",
     "LogisticRegression", "LogisticRegressionCV", "MultiTaskElasticNet", "MultiTaskElasticNetCV",
@@ -66,7 +80,9 @@ def get_include() -> str:
 
 
 def __getattr__(name: str) -> Any:
-    """Load the scikit-learn estimators on first use."""
+    for module, names in _LATER.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f".{module}", __name__), name))
     if name not in _ESTIMATORS:
         raise AttributeError(f"module 'riata' has no attribute {name!r}")
     try:

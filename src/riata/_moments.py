@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg.blas import dger
 
 from ._data import Data
 from ._design import Design
@@ -52,15 +53,16 @@ class Moments:
     def of_sums(cls, sums: Floats, origin: Floats, n_features: int) -> "Moments":
         """From the weighted sums of products of the rows [x, y, 1], x and y less `origin`."""
         total, p = sums[-1, -1], n_features
-        mean = sums[-1, :-1] / (total or np.nan)
-        spread = sums[:-1, :-1] / (total or np.nan)
-        spread -= np.outer(mean, mean)
-        constant = spread.diagonal() <= 1e-13 * mean * mean  # all that is left is rounding
-        spread[constant] = spread[:, constant] = 0
+        unit = 1 / total if total else np.nan
+        mean = sums[-1, :-1] * unit
+        xx = dger(-1.0, mean[:p], mean[:p], a=(sums[:p, :p] * unit).T, overwrite_a=True).T
+        rest = sums[p:-1, :-1] * unit - np.outer(mean[p:], mean)
+        variance = np.append(xx.diagonal(), rest[:, p:].diagonal())
+        constant = variance <= 1e-13 * mean * mean  # all that is left is rounding
+        xx[constant[:p]] = xx[:, constant[:p]] = rest[constant[p:]] = rest[:, constant] = 0
         mean += origin
         mean[constant & (abs(mean) <= 1e-13 * abs(origin))] = 0
-        products = spread[:p, :p].copy(), spread[p:, :p].copy(), spread[p:, p:].trace()
-        return cls(total, mean[:p], mean[p:], *products)
+        return cls(total, mean[:p], mean[p:], xx, rest[:, :p].copy(), rest[:, p:].trace())
 
     def squared_error(self, path: Path) -> Floats:
         """The mean over these rows at each alpha, summed over the outputs."""
