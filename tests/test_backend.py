@@ -131,3 +131,9 @@ def test_callback_reports_true_gaps_and_can_stop(kind):
     assert not stopped.converged and stopped.objective == objectives[0]
     with pytest.raises(ZeroDivisionError):
         riata.solve(X, y, 0.02, callback=lambda step: 1 / 0, **options)
+
+
+@pytest.mark.parametrize("solver", ["coordinate", "gradient"])
+def test_a_callback_ends_a_path_at_a_converged_fit_too(solver):
+    path = riata.path(*generic(0)[:2], solver=solver, callback=lambda step: True)
+    assert path.converged.tolist() == [True]

@@ -83,7 +83,7 @@ class GradientSolver:
         self.loss = settings.family.loss(data.y, data.weight, None)
         self.penalty = Proximal(problem.penalty_maker()(), len(data.y), self.gain)
         self.factor = column_factors(settings, p)
-        self.constant = 0.0
+        self.constant, self.stopped = 0.0, False
         self.spread = self._largest_eigenvalue()
         self.constant = settings.fit_intercept * self.spread**0.5
         self.point = np.zeros((len(data.y), p + 1))
@@ -160,11 +160,12 @@ class GradientSolver:
 
     def _verdict(self, alpha: float, summary: Summary) -> Status | None:
         objective, _, gap, kkt_residual = summary
-        stop = self.settings.callback and self.problem.report(self.started, alpha, objective, gap)
+        if self.settings.callback:
+            self.stopped = self.problem.report(self.started, alpha, objective, gap)
         tol = max(self.settings.tol, 1e-13)
         if kkt_residual <= tol if alpha == 0 else gap <= tol * objective:
             return Status.CONVERGED
-        return Status.STOPPED if stop else None
+        return Status.STOPPED if self.stopped else None
 
     def accelerate(self, alpha: float) -> tuple[Summary, int, Status]:
         """FISTA, with a step that adapts both ways, and restarts when momentum turns uphill."""
@@ -264,7 +265,7 @@ class GradientSolver:
             if np.count_nonzero(coef) > max_nonzero:
                 return False
             self.fits.append((coef.ravel(), intercept, (*summary, n_iter, status)))
-            if status == Status.STOPPED:
+            if self.stopped:
                 return False
         return True
 

@@ -10,7 +10,7 @@ cdef class Hessian(Arena):
     cdef Loss loss
     cdef Py_ssize_t n_rows, n_outputs, size, n_blocks, version
     cdef bint centred
-    cdef double unit
+    cdef double unit, pass_total
     cdef double* weights
     cdef double* coupling
     cdef double* own_weights

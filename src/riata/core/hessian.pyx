@@ -45,14 +45,14 @@ cdef class Hessian(Arena):
         for k in range(self.n_outputs):
             self.weight_total[k] = (kernels.total(n, self.weights + k * n) if self.weights
                                     else n * self.unit)
-        self.size = self.n_blocks = 0
+        self.size, self.n_blocks, self.pass_total = 0, 0, 0
         self.version += 1
         return 0
 
     cdef int extend(self) except -1 nogil:
         """Catch up with the working set."""
         cdef Py_ssize_t b, v, j, k, slot, size = self.working_set.size
-        cdef double square, total
+        cdef double square, total, cost
         cdef const double* weight
         if self.size < size:
             self.columns.prepare(self.size == 0)
@@ -80,7 +80,9 @@ cdef class Hessian(Arena):
             if self.centred and self.working_set.column[v] < 0:
                 self.diagonal[v] = 0
             self.metric[v] = self.diagonal[v]
-            self.columns.monitor.spend(self.columns.pass_cost(self.working_set.slot[v]))
+            cost = self.columns.pass_cost(self.working_set.slot[v])
+            self.pass_total += cost
+            self.columns.monitor.spend(cost)
         self.size = size
         for b in range(self.n_blocks, self.working_set.n_blocks):
             self.diagonalise_block(b)
@@ -197,8 +199,13 @@ cdef class Hessian(Arena):
             return 0
         if self.loss.entangled:
             return (count - first) * (10 * self.n_rows + self.columns.cross_cost(count, 32) / 10)
+        cdef double revisits = 0
+        if self.coupling:  # each pair of classes has its own weights
+            revisits = n_pairs * self.n_rows / 2
+            if not self.columns.centred:  # and walks along a sparse column's rows again
+                revisits += 10 * K * (count - first) * self.pass_total / max(self.size, 1)
         return (n_pairs * self.columns.cross_cost((first + count) / 2 / K, (count - first) / K)
-                + (count - first) * (count + first))
+                + (count - first) * (count + first) + revisits)
 
     cdef void subtract_product(self, const double* step, double* residual) noexcept nogil:
         """residual -= H @ step"""

@@ -3,7 +3,6 @@
 from libc.stdlib cimport qsort
 
 from .memory cimport clear, copy, export
-from .newton cimport STOPPED
 from .penalty cimport Block
 
 
@@ -35,7 +34,7 @@ cdef class Path(Arena):
                 if self.record(status) > max_nonzero:
                     self.size -= 1
                     ended = True
-                ended |= status == STOPPED
+                ended |= self.solver.stopped
         return not ended
 
     def results(self, Py_ssize_t first=0):

@@ -17,7 +17,7 @@ cdef class Solver(Arena):
     cdef object callback
     cdef double tol, checked_down_to, last_alpha, earlier_alpha
     cdef Py_ssize_t max_iter, n_iter
-    cdef bint started, warm
+    cdef bint started, warm, stopped
     cdef readonly double null_loss
 
     cdef int start(self) except -1 nogil

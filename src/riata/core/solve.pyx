@@ -45,7 +45,7 @@ cdef class Solver(Arena):
         cdef double rest, tol
         cdef double threshold = screening_threshold(alpha, next_alpha,
                                                     self.working_set.columns.rowless)
-        cdef bint exact, met, rough = False, unsettled, stop = False, exhausted
+        cdef bint exact, met, rough = False, unsettled, exhausted
         cdef int status
         self.move_to(alpha, n_left)
         while True:
@@ -67,16 +67,16 @@ cdef class Solver(Arena):
             met = self.certify() <= self.tol and not rough
             if self.callback is not None:
                 with gil:
-                    stop = self.callback(alpha, self.newton.objective, self.newton.gap)
+                    self.stopped = self.callback(alpha, self.newton.objective, self.newton.gap)
             exhausted = self.descent.iterations_left <= 0 and not rough
             if status == UNBOUNDED and not rough:
                 break
-            if met and (stop or exhausted or exact and self.screen.highest <= alpha
+            if met and (self.stopped or exhausted or exact and self.screen.highest <= alpha
                         or not exact and not self.planner.can_be_exact(self.tol, n_alphas)):
                 status = CONVERGED
                 break
-            if stop or exhausted:
-                status = STOPPED if stop else OUT_OF_ITERATIONS
+            if self.stopped or exhausted:
+                status = STOPPED if self.stopped else OUT_OF_ITERATIONS
                 break
             if not (met or rough) and self.screen.highest <= alpha and tol == self.tol:
                 status = STALLED
@@ -135,7 +135,9 @@ cdef class Solver(Arena):
         """Minimise over the intercept and unpenalised blocks, holding the others."""
         self.working_set.frozen = True
         self.descent.iterations_left = max(self.max_iter, 1000)
-        self.newton.minimise(1e-7, True, False)
+        # With very many classes or free columns, conjugate gradients get there sooner.
+        cdef bint direct = self.newton.hessian.fill_cost(0, self.working_set.n_unpenalised) < 1e8
+        self.newton.minimise(1e-7 if direct else 1e-11, direct, False)
         self.working_set.frozen = self.planner.used_factor = False
         self.planner.usual_sweeps, self.planner.overrun = 0, 1
         self.checked_down_to = INFINITY
