@@ -9,7 +9,8 @@ from .monitor cimport Monitor
 
 
 cdef enum:
-    DEPTH = 256  # rows of one part in a chunk: enough for BLAS to run at full speed
+    DEPTH = 256  # rows in a chunk: enough for BLAS to run at full speed
+    PART_DEPTH = 640  # and for each of several parts, whose sums no longer stay in the cache
 
 
 cdef class RowProducts(Arena):
@@ -44,7 +45,9 @@ cdef class RowProducts(Arena):
 
     def add(self, Py_ssize_t first, Py_ssize_t stop, Monitor monitor):
         """Add the rows first:stop."""
-        cdef Py_ssize_t step = min(DEPTH * min(self.n_parts, 16), stop - first), count, part, size
+        cdef Py_ssize_t count, part, size
+        cdef Py_ssize_t step = min(stop - first, DEPTH if self.n_parts == 1
+                                   else PART_DEPTH * min(self.n_parts, 16))
         cdef Py_ssize_t width = self.width, stride = 8 * ((step + 7) // 8 | 1)
         self.reserve(&self.chunk, stride * width)
         self.reserve(&self.root, step)

@@ -207,6 +207,8 @@ cdef class Screen(Arena):
                 candidates[count], candidates[c] = candidates[c], candidates[count]
                 count += 1
         if count > most:
+            if not self.working_set.columns.centred:
+                self.consider_shadow(INFINITY)  # several rounds lie ahead, at three passes of CSR
             select_highest(candidates, count, most)
             threshold, count = candidates[most].level, most
         # Duplicate columns become neighbours: a sweep then gives all the weight to the first.
