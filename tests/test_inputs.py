@@ -100,7 +100,8 @@ def test_memory_maps(tmp_path):
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
     assert np.shares_memory(riata.Design(mapped).values, mapped)
-    assert_array_equal(riata.solve(mapped, y, 0.1).coef, riata.solve(X, y, 0.1).coef)
+    in_memory = riata.Design(X)  # a bare small array takes a shorter route, with its own rounding
+    assert_array_equal(riata.solve(mapped, y, 0.1).coef, riata.solve(in_memory, y, 0.1).coef)
 
 
 def test_an_empty_sparse_matrix():
