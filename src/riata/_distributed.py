@@ -198,9 +198,9 @@ def _moments(block: Any, share: Any) -> tuple[Any]:
 def _spread(block: Any, share: Any) -> tuple[Spread, int]:
     data = _block_data(block, *share[:2])
     view, _, shift = view_of(data, Settings(n_threads=1), None)
-    mean, variance, *_ = Statistics.of(view)
-    mean = mean if shift is None else mean + shift
-    return Spread(share[1].sum(), mean, np.maximum(variance, 0)), data.design.size
+    statistics = Statistics.of(view)
+    mean = statistics.centre if shift is None else statistics.centre + shift
+    return Spread(share[1].sum(), mean, statistics.variance), data.design.size
 
 
 def _shifted(block: Any, shift: Floats | None) -> Any:

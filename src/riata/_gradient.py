@@ -79,7 +79,7 @@ class GradientSolver:
         data, settings, p = self.data, self.settings, problem.schema.n_features
         self.X, self.rng = data.design.rows, np.random.default_rng(settings.random_state)
         self.centre = settings.fit_intercept * (self.X.T @ data.weight)
-        self.gain = np.ones(p) if problem.view is None else Statistics.of(problem.view).gain
+        self.gain = np.ones(p) if problem.view is None else Statistics.of(problem.view).gain.copy()
         self.loss = settings.family.loss(data.y, data.weight, None)
         self.penalty = Proximal(problem.penalty_maker()(), len(data.y), self.gain)
         self.factor = column_factors(settings, p)

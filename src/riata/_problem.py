@@ -117,7 +117,7 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     problem.ridge = dropout_ridge(settings, view, x_shift)
     if not full_gram_pays(data, settings, n_alphas, 1.0):
         return problem
-    _, _, centre, gain, _, product = Statistics.of(view)
+    centre, _, product, gain = Statistics.of(view)
     entering = np.mean(abs(product * gain) >= lowest * settings.l1_ratio) if len(y) == 1 else 1.0
     if not full_gram_pays(data, settings, n_alphas, float(entering)):
         return problem
@@ -149,9 +149,9 @@ def dropout_ridge(settings: Settings, view: View, shift: Floats | None) -> Float
     """Dropout at rate q adds q / (1 - q) times each column's mean square, before any `shift`."""
     if not settings.dropout:
         return None
-    mean, variance, *_ = Statistics.of(view)
-    mean = mean if shift is None else mean + shift
-    return settings.dropout / (1 - settings.dropout) * (variance + mean * mean)
+    statistics = Statistics.of(view)
+    centre = statistics.centre if shift is None else statistics.centre + shift
+    return settings.dropout / (1 - settings.dropout) * (statistics.variance + centre * centre)
 
 
 def full_gram_pays(data: Data, settings: Settings, n_alphas: int, entering: float) -> bool:

@@ -14,18 +14,22 @@ from .core.monitor import Monitor
 
 
 class Statistics(NamedTuple):
-    """A view's vectors, one entry per column."""
+    """A view's vectors, one entry per column. They are its own, and must not be changed."""
 
-    mean: Floats
-    variance: Floats
     centre: Floats
-    gain: Floats
     norm: Floats
     product: Floats
+    gain: Floats
 
     @classmethod
     def of(cls, view: View) -> "Statistics":
-        return cls(*np.frombuffer(view.statistics()).reshape(6, -1))
+        centre, norm, product, *gain = view.statistics
+        return cls(centre, norm, product, gain[0] if gain else np.broadcast_to(1.0, len(norm)))
+
+    @property
+    def variance(self) -> Floats:
+        """The mean square about the centre, in the units of X."""
+        return (self.norm / self.gain) ** 2
 
 
 def monitor_for(settings: Settings) -> Monitor:
@@ -54,7 +58,7 @@ def view_of(
     if design.is_sparse and view.largest_offset > 10:
         # Centring that is applied after the products would cancel in these columns.
         statistics = Statistics.of(view)
-        columns = statistics.mean**2 > 100 * statistics.variance
+        columns = statistics.centre**2 > 100 * statistics.variance
         design, shift = design.shifted(columns, int(data.weight.argmax()))
         view = View(design.matrix, *arguments, monitor)
     return view, design, shift

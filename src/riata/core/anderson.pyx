@@ -89,7 +89,7 @@ cdef class Anderson(Arena):
             mixture[i] = self.last_length
         if not blas.factorise(depth, &factor[0][0], DEPTH):
             return False
-        blas.substitute(False, depth, &factor[0][0], DEPTH, mixture, 1)
-        blas.substitute(True, depth, &factor[0][0], DEPTH, mixture, 1)
+        kernels.substitute(depth, &factor[0][0], DEPTH, mixture)
+        kernels.substitute_back(depth, &factor[0][0], DEPTH, mixture)
         kernels.rescale(depth, mixture, 0, 1 / kernels.total(depth, mixture), mixture)
         return True

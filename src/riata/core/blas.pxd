@@ -1,6 +1,6 @@
 """The few BLAS and LAPACK calls in use, by value. Matrices are column-major."""
 
-from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrsm, dtrsv
+from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrsm
 from scipy.linalg.cython_lapack cimport dpotrf, dsyev
 
 
@@ -24,14 +24,6 @@ cdef inline void divide_by_transpose(int rows, int size, double* lower, double* 
     # b = b @ inv(lower.T)
     cdef double one = 1
     dtrsm("R", "L", "T", "N", &rows, &size, &one, lower, &ld, b, &ld)
-
-
-cdef inline void substitute(bint transpose, int size, double* lower, int ld, double* x,
-                            int step) noexcept nogil:
-    # x = inv(lower.T if transpose else lower) @ x
-    cdef char mode = c"T" if transpose else c"N"
-    if size:
-        dtrsv("L", &mode, "N", &size, lower, &ld, x, &step)
 
 
 cdef inline bint factorise(int size, double* a, int ld) noexcept nogil:

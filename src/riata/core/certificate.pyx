@@ -48,7 +48,7 @@ cdef class Certificate(Arena):
 
     cdef int read(self, Quadratic model) except -1 nogil:
         cdef Py_ssize_t v
-        model.read(0, self.correlation)
+        model.read(model.state, self.working_set.every, self.size, self.correlation)
         for v in range(self.size):
             if self.hessian.metric[v] == 0:
                 self.correlation[v] = 0

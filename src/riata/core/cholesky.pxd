@@ -6,6 +6,7 @@ cdef class Cholesky(Arena):
     cdef Monitor monitor
     cdef double* lower
     cdef double* scratch
+    cdef double* halfway
     cdef Py_ssize_t stride, size, n_vacant
     cdef Py_ssize_t* variables
 
@@ -14,3 +15,4 @@ cdef class Cholesky(Arena):
     cdef int absorb(self, Py_ssize_t count) except -1 nogil
     cdef int remove(self, Py_ssize_t place) except -1 nogil
     cdef int solve(self, const double* right, double* out) except -1 nogil
+    cdef int solve_again(self, double share, double* out) except -1 nogil

@@ -3,6 +3,7 @@
 from libc.math cimport sqrt
 
 from . cimport blas, kernels
+from .memory cimport clear, copy
 
 
 cdef enum:
@@ -14,6 +15,7 @@ cdef class Cholesky(Arena):
     """A = L L' on `variables`. Entry (i, j) of L is lower[j * stride + i].
 
     A variable that left keeps its place as -1, with a row and column of the identity.
+    `halfway` is inv(L) times the last right-hand side, and follows such changes of L.
     """
 
     def __init__(self, Monitor monitor):
@@ -41,11 +43,13 @@ cdef class Cholesky(Arena):
             self.monitor.spend(0.3 * (n_kept * n_kept - first * first))
         self.reserve(&self.variables, self.size + count)
         self.reserve(&self.scratch, self.size + count)
+        self.reserve(&self.halfway, self.size + count)
+        clear(self.size + count, self.halfway)
         return self.reserve_square(&self.lower, &self.stride, self.size, self.size + count)
 
     cdef int absorb(self, Py_ssize_t count) except -1 nogil:
         """Factorise `count` more rows of A, written below L. Return whether A is definite."""
-        cdef Py_ssize_t i, rows, stop = self.size + count
+        cdef Py_ssize_t i, j, rows, stop = self.size + count
         cdef double* band
         cdef double* corner
         while self.size < stop:
@@ -54,8 +58,11 @@ cdef class Cholesky(Arena):
             corner = band + self.size * self.stride
             if rows <= FEW:
                 for i in range(rows):
-                    blas.substitute(False, self.size, self.lower, self.stride, band + i,
-                                    self.stride)
+                    for j in range(self.size):
+                        self.scratch[j] = band[j * self.stride + i]
+                    kernels.substitute(self.size, self.lower, self.stride, self.scratch)
+                    for j in range(self.size):
+                        band[j * self.stride + i] = self.scratch[j]
             elif self.size:
                 blas.divide_by_transpose(rows, self.size, self.lower, band, self.stride)
             if self.size:
@@ -78,10 +85,12 @@ cdef class Cholesky(Arena):
                 radius = sqrt(column[j] * column[j] + leaving[j] * leaving[j])
                 kernels.rotate(self.size - j - 1, column[j] / radius, leaving[j] / radius,
                                column + j + 1, leaving + j + 1)
+                kernels.rotate(1, column[j] / radius, leaving[j] / radius, self.halfway + j,
+                               self.halfway + place)
                 column[j], leaving[j] = radius, 0
         for j in range(place):
             self.lower[j * self.stride + place] = 0
-        leaving[place] = 1
+        leaving[place], self.halfway[place] = 1, 0
         self.variables[place] = -1
         self.n_vacant += 1
         return self.monitor.spend(0.15 * (self.size - place) * (self.size - place))
@@ -90,10 +99,18 @@ cdef class Cholesky(Arena):
         """out[variables] = inv(A) @ right[variables]"""
         cdef Py_ssize_t i
         for i in range(self.size):
-            self.scratch[i] = right[self.variables[i]] if self.variables[i] >= 0 else 0
-        blas.substitute(False, self.size, self.lower, self.stride, self.scratch, 1)
-        blas.substitute(True, self.size, self.lower, self.stride, self.scratch, 1)
+            self.halfway[i] = right[self.variables[i]] if self.variables[i] >= 0 else 0
+        kernels.substitute(self.size, self.lower, self.stride, self.halfway)
+        self.monitor.spend(self.size * (5 + 0.1 * self.size))
+        return self.solve_again(1, out)
+
+    cdef int solve_again(self, double share, double* out) except -1 nogil:
+        """`solve` for a share of the last right-hand side, less the variables that have left."""
+        cdef Py_ssize_t i
+        kernels.rescale(self.size, self.halfway, 0, share, self.halfway)
+        copy(self.size, self.halfway, self.scratch)
+        kernels.substitute_back(self.size, self.lower, self.stride, self.scratch)
         for i in range(self.size):
             if self.variables[i] >= 0:
                 out[self.variables[i]] = self.scratch[i]
-        return self.monitor.spend(self.size * (10 + 0.25 * self.size))
+        return self.monitor.spend(self.size * (5 + 0.1 * self.size))

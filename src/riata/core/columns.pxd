@@ -13,6 +13,10 @@ cdef class Columns(Arena):
                     const double* weight) noexcept nogil
     cdef void axpy(self, Py_ssize_t slot, double a, double* vector,
                    const double* weight) noexcept nogil
+    cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vector,
+                   double* out) noexcept nogil
+    cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
+                     double* vector) except -1 nogil
     cdef double square(self, Py_ssize_t slot, const double* weight, double* total) noexcept nogil
     cdef int cross(self, const Py_ssize_t* a, Py_ssize_t n_a, const Py_ssize_t* b, Py_ssize_t n_b,
                    const double* weight, double* out) except -1 nogil
@@ -28,29 +32,3 @@ cdef class DenseColumns(Columns):
     cdef double* extend(self, Py_ssize_t count) except NULL nogil
     cdef void pack(self, const Py_ssize_t* slots, Py_ssize_t count, Py_ssize_t first,
                    Py_ssize_t rows, const double* weight, double* out) noexcept nogil
-
-
-cdef struct Row:
-    Py_ssize_t start
-    int size, wanted, capacity
-
-
-cdef packed struct Entry:
-    double value
-    int slot
-
-
-cdef class SparseColumns(Columns):
-    cdef Py_ssize_t* start
-    cdef int* rows
-    cdef double* values
-    cdef int* position
-    cdef Py_ssize_t n_indexed, n_row_entries
-    cdef Row* row_index
-    cdef Entry* row_entries
-    cdef double* sums
-
-    cdef int extend(self, Py_ssize_t count, Py_ssize_t n_entries) except -1 nogil
-    cdef int index_rows(self) except -1 nogil
-    cdef void multiply_all(self, Py_ssize_t slot, const double* weight, Py_ssize_t low,
-                           Py_ssize_t high) noexcept nogil

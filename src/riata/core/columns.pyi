@@ -10,7 +10,3 @@ class Columns(Arena):
 @disjoint_base
 class DenseColumns(Columns):
     def __init__(self, n_rows: int, monitor: Monitor) -> None: ...
-
-@disjoint_base
-class SparseColumns(Columns):
-    def __init__(self, n_rows: int, monitor: Monitor) -> None: ...

@@ -7,8 +7,8 @@ from libc.stdlib cimport calloc, free, malloc
 from . cimport kernels
 from .columns cimport Columns, DenseColumns
 from .kernels cimport real
-from .matrix cimport CORRELATE, GATHER, MOMENTS, Matrix, Pass, Selection, new_pass
-from .memory cimport clear
+from .matrix cimport Matrix, Selection, gain_of
+from .memory cimport clear, prefetch
 from .monitor cimport Monitor
 
 
@@ -17,6 +17,30 @@ cdef enum:
     STRIP = 8192  # rows of a column-major X whose weights stay in the cache
     TILE = 8  # rows of a row-major X that fill one cache line of a gathered column
     PANEL = 64  # columns of a row-major X that are worth reading together
+
+
+cdef enum Operation:
+    MOMENTS, CORRELATE, GATHER
+
+
+cdef struct Pass:
+    # The arguments of any operation, as a job for threads and for one switch over storage types.
+    Operation operation
+    void* matrix
+    Selection* selection
+    const double* weight
+    const double* vectors
+    Py_ssize_t count  # of vectors; for MOMENTS, the row that sums are taken about
+    double* out
+    Py_ssize_t stride  # of out
+    double* mean
+    double* variance
+
+
+cdef inline Pass new_pass(Operation operation, void* matrix, Selection* selection,
+                          const double* vectors, Py_ssize_t count, double* out,
+                          Py_ssize_t stride) noexcept nogil:
+    return Pass(operation, matrix, selection, NULL, vectors, count, out, stride, NULL, NULL)
 
 
 cdef class DenseMatrix(Matrix):
@@ -56,8 +80,7 @@ cdef class DenseMatrix(Matrix):
     cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
                        double* out, Monitor monitor) except -1 nogil:
         cdef Py_ssize_t count = selection.count if self.by_column else self.n_columns
-        cdef Pass job = new_pass(CORRELATE, <void*>self, selection, vectors, n_vectors, out,
-                                 self.n_columns)
+        cdef Pass job = new_pass(CORRELATE, <void*>self, selection, vectors, n_vectors, out, count)
         return monitor.share(do_pass, &job, count, self.grain,
                              self.pass_cost * n_vectors * count / self.n_columns)
 
@@ -125,11 +148,11 @@ cdef void pass_by_columns(const real* values, Py_ssize_t n, Pass* job, Py_ssize_
         j = job.selection.columns[i]
         x = values + j * n
         if job.operation == GATHER:
-            kernels.rescale(n, x, job.selection.centre[j], job.selection.gain[j],
+            kernels.rescale(n, x, job.selection.centre[j], gain_of(job.selection.gain, j),
                             job.out + i * job.stride)
         else:
             for k in range(job.count):
-                job.out[k * job.stride + j] = kernels.centred_dot(n, x, job.selection.centre[j],
+                job.out[k * job.stride + i] = kernels.centred_dot(n, x, job.selection.centre[j],
                                                                   job.vectors + k * n)
 
 
@@ -155,12 +178,21 @@ cdef void gather_by_rows(const real* values, Py_ssize_t n, Py_ssize_t p, Pass* j
                          Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     cdef Py_ssize_t i, j, row, top = 0
     cdef double centre, gain
+    cdef const real* x
+    cdef double* out
     while top < n:
         for i in range(first, stop):
             j = job.selection.columns[i]
-            centre, gain = job.selection.centre[j], job.selection.gain[j]
-            for row in range(top, min(top + TILE, n)):
-                job.out[i * job.stride + row] = (values[row * p + j] - centre) * gain
+            centre, gain = job.selection.centre[j], gain_of(job.selection.gain, j)
+            x, out = values + top * p + j, job.out + i * job.stride + top
+            prefetch(out + 2 * TILE)
+            prefetch(x + (TILE + i % TILE) * p)
+            if top + TILE <= n:
+                for row in range(TILE):
+                    out[row] = (x[row * p] - centre) * gain
+            else:
+                for row in range(n - top):
+                    out[row] = (x[row * p] - centre) * gain
         top += TILE
 
 
@@ -190,7 +222,9 @@ cdef class QuantisedMatrix(Matrix):
 
     cdef void quantise(self, Py_ssize_t first, Py_ssize_t stop, void* X) noexcept nogil:
         cdef Py_ssize_t n = self.n_rows, i, j, width = 1 if (<DenseMatrix>X).by_column else PANEL
+        cdef Py_ssize_t column_bytes = n * (8 - 4 * (<DenseMatrix>X).single) * (width == 1)
         cdef Py_ssize_t columns[PANEL]
+        cdef const char* upcoming
         cdef Selection selection = Selection(&columns[0], 0, self.origin, self.step)
         cdef Pass job = new_pass(GATHER, X, &selection, NULL, 0, <double*>malloc(8 * n * width), n)
         while first < stop and job.out:
@@ -200,8 +234,9 @@ cdef class QuantisedMatrix(Matrix):
                 self.origin[j], self.step[j] = (<DenseMatrix>X).entry(0, j), 1
             do_pass(&job, 0, width)
             for j in range(first, first + width):
+                upcoming = <const char*>(<DenseMatrix>X).values + (j + 1) * column_bytes
                 self.step[j] = kernels.quantise(n, job.out + (j - first) * n,
-                                                self.values + j * self.stride)
+                                                self.values + j * self.stride, upcoming)
                 # Half a step from rounding, and under a seventh from float32 arithmetic.
                 self.error[j] = 0.65 * self.step[j] * sqrt(n)
             first += width
@@ -223,7 +258,7 @@ cdef class QuantisedMatrix(Matrix):
             for i in range(n):
                 narrow[k * self.stride + i] = vectors[k * n + i] / norms[k]
         cdef Pass job = new_pass(CORRELATE, <void*>self, selection, norms, n_vectors, out,
-                                 self.n_columns)
+                                 selection.count)
         try:
             monitor.share(correlate_quantised, &job, selection.count, 1,
                           self.pass_cost * n_vectors * selection.count / self.n_columns)
@@ -244,7 +279,7 @@ cdef class QuantisedMatrix(Matrix):
             for k in range(job.count):
                 product = kernels.quantised_dot(self.stride, self.values + j * self.stride,
                                                 narrow + k * self.stride, upcoming)
-                job.out[k * job.stride + j] = (product * self.step[j] * norms[k] + totals[k]
+                job.out[k * job.stride + i] = (product * self.step[j] * norms[k] + totals[k]
                                                * (self.origin[j] - job.selection.centre[j]))
 
 

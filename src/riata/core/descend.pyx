@@ -42,7 +42,8 @@ cdef class Descent(Arena):
         """Descend in rounds of sweeps and a step on the support. Leave the certificate current."""
         cdef double error = 0.1, work = 0, forecast = 0
         cdef Py_ssize_t n_rounds = 0, n_extra = 0
-        self.goal, self.factored, self.progress = goal, goal.exact, 0
+        self.goal, self.progress = goal, 0
+        self.factored = goal.exact and not self.working_set.penalty.curved
         self.n_sweeps = self.n_plain = self.anderson.count = 0
         self.decrease = self.support.decrease = 0
         self.certificate.calibrate(goal.loss)
@@ -129,7 +130,8 @@ cdef class Descent(Arena):
     cdef bint is_smooth(self) noexcept nogil:
         """With no kinks to find, conjugate gradients beat sweeps."""
         return self.working_set.penalty.l1_ratio == 0 and not (
-            self.working_set.penalty.lower or self.sweeper.shuffles)
+            self.working_set.penalty.lower or self.working_set.penalty.upper
+            or self.sweeper.shuffles)
 
     cdef bint is_enough(self) noexcept nogil:
         """Whether more descent would be wasted on a model that is about to be replaced."""

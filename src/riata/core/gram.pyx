@@ -7,7 +7,7 @@ coefficient vector w itself, the loss is w'Qw/2 - q'w + yy/2, and the residual i
 from . cimport kernels
 from .columns cimport Columns
 from .loss cimport Loss
-from .matrix cimport Matrix, Selection
+from .matrix cimport Matrix, Selection, gain_of
 from .memory cimport copy
 from .monitor cimport Monitor
 
@@ -51,7 +51,7 @@ cdef class GramColumns(Columns):
         self.reserve(&self.gain, self.count + selection.count)
         for i in range(selection.count):
             self.column[self.count] = selection.columns[i]
-            self.gain[self.count] = selection.gain[selection.columns[i]]
+            self.gain[self.count] = gain_of(selection.gain, selection.columns[i])
             self.count += 1
         return 0
 

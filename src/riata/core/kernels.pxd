@@ -9,6 +9,7 @@ ctypedef fused index:
     int64_t
 
 # Wherever `weight` appears it may be NULL, which stands for ones.
+# NULL for `columns` stands for the first `count`.
 cdef double dot(Py_ssize_t n, const double* x, const double* y) noexcept nogil
 cdef double weighted_dot(Py_ssize_t n, const double* x, const double* y,
                          const double* weight) noexcept nogil
@@ -19,6 +20,13 @@ cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
                         const double* weight) noexcept nogil
 cdef void centred_axpy(Py_ssize_t n, double a, const real* x, const double* centre,
                        double* y) noexcept nogil
+cdef void add_dots(Py_ssize_t n, const double* X, Py_ssize_t stride, const Py_ssize_t* columns,
+                   Py_ssize_t count, const double* Y, Py_ssize_t width, double* out) noexcept nogil
+cdef void add_multiples(Py_ssize_t n, const double* a, const double* X, Py_ssize_t stride,
+                        const Py_ssize_t* columns, Py_ssize_t count, double* y) noexcept nogil
+cdef void substitute(Py_ssize_t n, const double* L, Py_ssize_t stride, double* x) noexcept nogil
+cdef void substitute_back(Py_ssize_t n, const double* L, Py_ssize_t stride,
+                          double* x) noexcept nogil
 cdef void multiply(Py_ssize_t n, const double* x, const double* weight, double* out) noexcept nogil
 cdef void rescale(Py_ssize_t n, const real* x, double centre, double gain,
                   double* out) noexcept nogil
@@ -29,12 +37,19 @@ cdef void column_sums(Py_ssize_t n, const real* x, double origin, const double* 
 cdef void row_sums(Py_ssize_t n, const real* x, const real* origin, double weight, double value,
                    double* first, double* second, double* product) noexcept nogil
 
-cdef double quantise(Py_ssize_t n, const double* x, int16_t* out) noexcept nogil
+cdef Py_ssize_t widen_bounds(Py_ssize_t n, double* bound, double shrink, const double* sensitivity,
+                             double distance, const float* coverage, double peak, double threshold,
+                             Py_ssize_t first, Py_ssize_t* passing) noexcept nogil
+cdef double largest(Py_ssize_t n, const double* x, const double* weight) noexcept nogil
+cdef double quantise(Py_ssize_t n, const double* x, int16_t* out,
+                     const char* upcoming) noexcept nogil
 cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y,
                           const int16_t* upcoming) noexcept nogil
 
 cdef void exponentials(Py_ssize_t n, const double* x, double* out) noexcept nogil
 cdef void logs_of_one_plus(Py_ssize_t n, const double* x, double* out) noexcept nogil
+
+cdef void small_entropies(Py_ssize_t n, const double* a, const double* b, double* out) noexcept nogil
 
 cdef double sparse_dot(Py_ssize_t n, const real* x, const index* rows,
                        const double* y) noexcept nogil

@@ -10,6 +10,29 @@ from libc.string cimport memcpy
 from .memory cimport prefetch
 
 
+cdef extern from * nogil:
+    """
+    /* Four lanes in a register. Compilers do not find this form for a tile of sums unaided. */
+    #ifdef __GNUC__
+    typedef double Quad __attribute__((vector_size(32), aligned(8)));
+    #define quad_zero() ((Quad){0})
+    #define quad_add_product(sum, a, b) ((sum) + *(const Quad*)(a) * *(const Quad*)(b))
+    #define quad_total(sum) (((sum)[0] + (sum)[2]) + ((sum)[1] + (sum)[3]))
+    #else
+    typedef double Quad;
+    #define quad_zero() 0
+    #define quad_add_product(sum, a, b) \
+        ((sum) + ((a)[0] * (b)[0] + (a)[1] * (b)[1] + (a)[2] * (b)[2] + (a)[3] * (b)[3]))
+    #define quad_total(sum) (sum)
+    #endif
+    """
+    ctypedef struct Quad:
+        pass
+    Quad quad_zero()
+    Quad quad_add_product(Quad sum, const double* a, const double* b)
+    double quad_total(Quad sum)
+
+
 cdef enum:
     LANES = 16
     AHEAD = 384  # entries; the hardware alone does not fetch across pages
@@ -85,6 +108,98 @@ cdef void centred_axpy(Py_ssize_t n, double a, const real* x, const double* cent
         y[i] += a * (x[i] - centre[i])
 
 
+cdef inline void multiply_tile(Py_ssize_t n, const double** a, const double** b, int n_b,
+                               double* out) noexcept nogil:
+    """out[i * 3 + j] = a[i] @ b[j], for four of a. `n_b` is a constant at each call, up to 3."""
+    cdef Quad sums[12]
+    cdef Py_ssize_t run, row
+    cdef int i, j
+    for i in range(12):
+        sums[i] = quad_zero()
+    for run in range(n // 4):
+        for i in range(4):
+            for j in range(n_b):
+                sums[i * 3 + j] = quad_add_product(sums[i * 3 + j], a[i] + 4 * run, b[j] + 4 * run)
+    for i in range(12):
+        out[i] = quad_total(sums[i])
+    for row in range(n - n % 4, n):
+        for i in range(4):
+            for j in range(n_b):
+                out[i * 3 + j] += a[i][row] * b[j][row]
+
+
+cdef void add_dots(Py_ssize_t n, const double* X, Py_ssize_t stride, const Py_ssize_t* columns,
+                   Py_ssize_t count, const double* Y, Py_ssize_t width, double* out) noexcept nogil:
+    """out += X[:, columns].T @ Y, for a few adjacent columns Y. X is read once, where it is."""
+    cdef const double* left[4]
+    cdef const double* right[3]
+    cdef double tile[12]
+    cdef Py_ssize_t i, j, top, first, n_right
+    for top in range(0, count, 4):
+        for i in range(4):
+            left[i] = X + stride * (columns[min(top + i, count - 1)] if columns
+                                    else min(top + i, count - 1))
+        first = 0
+        while first < width:
+            n_right = 2 if width - first == 4 else min(width - first, 3)
+            for j in range(3):
+                right[j] = Y + (first + min(j, n_right - 1)) * n
+            if n_right == 1:
+                multiply_tile(n, left, right, 1, tile)
+            elif n_right == 2:
+                multiply_tile(n, left, right, 2, tile)
+            else:
+                multiply_tile(n, left, right, 3, tile)
+            for i in range(min(count - top, 4)):
+                for j in range(n_right):
+                    out[(top + i) * width + first + j] += tile[i * 3 + j]
+            first += n_right
+
+
+cdef void add_multiples(Py_ssize_t n, const double* a, const double* X, Py_ssize_t stride,
+                        const Py_ssize_t* columns, Py_ssize_t count, double* y) noexcept nogil:
+    """y += X[:, columns] @ a, loading and storing y once for four columns."""
+    cdef const double* x[4]
+    cdef double b[4]
+    cdef Py_ssize_t i, k, first
+    for first in range(0, count, 4):
+        for k in range(4):
+            i = min(first + k, count - 1)
+            x[k], b[k] = X + stride * (columns[i] if columns else i), a[i] * (first + k < count)
+        for i in range(n):
+            y[i] += (b[0] * x[0][i] + b[1] * x[1][i]) + (b[2] * x[2][i] + b[3] * x[3][i])
+
+
+cdef void substitute(Py_ssize_t n, const double* L, Py_ssize_t stride, double* x) noexcept nogil:
+    """x = inv(L) @ x. BLAS takes this one column at a time until n is in the hundreds."""
+    cdef double solved[4]
+    cdef Py_ssize_t i, j, first, stop
+    for first in range(0, n, 4):
+        stop = min(first + 4, n)
+        for j in range(first, stop):
+            x[j] *= 1 / L[j * stride + j]
+            solved[j - first] = -x[j]
+            for i in range(j + 1, stop):
+                x[i] -= L[j * stride + i] * x[j]
+        add_multiples(n - stop, solved, L + first * stride + stop, stride, NULL, stop - first,
+                      x + stop)
+
+
+cdef void substitute_back(Py_ssize_t n, const double* L, Py_ssize_t stride,
+                          double* x) noexcept nogil:
+    """x = inv(L.T) @ x"""
+    cdef double known[4]
+    cdef Py_ssize_t i, j, first, stop
+    for stop in range(n, 0, -4):
+        first = max(stop - 4, 0)
+        known[0] = known[1] = known[2] = known[3] = 0
+        add_dots(n - stop, L + first * stride + stop, stride, NULL, stop - first, x + stop, 1, known)
+        for j in range(stop - 1, first - 1, -1):
+            for i in range(j + 1, stop):
+                known[j - first] += L[j * stride + i] * x[i]
+            x[j] = (x[j] - known[j - first]) * (1 / L[j * stride + j])
+
+
 cdef void multiply(Py_ssize_t n, const double* x, const double* weight, double* out) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
@@ -147,23 +262,46 @@ cdef void row_sums(Py_ssize_t n, const real* x, const real* origin, double weigh
         product[i] += value * d
 
 
-cdef double quantise(Py_ssize_t n, const double* x, int16_t* out) noexcept nogil:
-    """Round x to whole multiples of the returned step."""
-    cdef double lanes[LANES]
-    cdef double largest = 1e-300
-    cdef Py_ssize_t run, i
-    for i in range(LANES):
-        lanes[i] = 0
-    for run in range(n // LANES):
-        for i in range(LANES):
-            lanes[i] = max(lanes[i], fabs(x[run * LANES + i]))
-    for i in range(n - n % LANES, n):
-        largest = max(largest, fabs(x[i]))
-    for i in range(LANES):
-        largest = max(largest, lanes[i])
-    cdef double gain = 32767 / largest
+cdef Py_ssize_t widen_bounds(Py_ssize_t n, double* bound, double shrink, const double* sensitivity,
+                             double distance, const float* coverage, double peak, double threshold,
+                             Py_ssize_t first, Py_ssize_t* passing) noexcept nogil:
+    """The update of `Screen`, for the n bounds from `first` on. List those over the threshold."""
+    cdef Py_ssize_t i, total = 0, count = 0
+    for i in range(first, first + n):
+        bound[i] = shrink * bound[i] + sensitivity[i] * (min(distance, peak * coverage[i])
+                                                         if coverage else distance)
+        total += bound[i] > threshold
+    i = first
+    while count < total:
+        passing[count] = i
+        count += bound[i] > threshold
+        i += 1
+    return total
+
+
+cdef double largest(Py_ssize_t n, const double* x, const double* weight) noexcept nogil:
+    """max(abs(x * weight))"""
+    cdef int64_t bits, result = 0  # the order is that of the bits, which a compiler may regroup
+    cdef double size
+    cdef Py_ssize_t i
     for i in range(n):
-        out[i] = <int16_t><int>(x[i] * gain + copysign(0.5, x[i]))
+        size = fabs(x[i] * weight[i] if weight else x[i])
+        memcpy(&bits, &size, 8)
+        result = max(result, bits)
+    memcpy(&size, &result, 8)
+    return size
+
+
+cdef double quantise(Py_ssize_t n, const double* x, int16_t* out,
+                     const char* upcoming) noexcept nogil:
+    """Round x to whole multiples of the returned step, while the next column is fetched."""
+    cdef double gain = 32767 / max(largest(n, x, NULL), 1e-300)
+    cdef Py_ssize_t i, first
+    for first in range(0, n, 64):
+        for i in range(8):
+            prefetch(upcoming + 8 * first + 64 * i)
+        for i in range(first, min(first + 64, n)):
+            out[i] = <int16_t><int>(x[i] * gain + copysign(0.5, x[i]))
     return 1 / gain
 
 
@@ -223,6 +361,19 @@ cdef void logs_of_one_plus(Py_ssize_t n, const double* x, double* out) noexcept 
         for term in range(15, -1, -1):
             series = series * (z * z) + 2.0 / (2 * term + 1)
         out[i] = z * series
+
+
+cdef void small_entropies(Py_ssize_t n, const double* a, const double* b,
+                          double* out) noexcept nogil:
+    """a log(a / b) - a + b by its series in d = a / b - 1, or -1 unless |d| < 1/8."""
+    cdef double d, series
+    cdef Py_ssize_t i
+    cdef int term
+    for i in range(n):
+        d, series = (a[i] - b[i]) / b[i], 0
+        for term in range(10, 1, -1):
+            series = 1.0 / (term * (term - 1)) - d * series
+        out[i] = b[i] * d * d * series if fabs(d) < 0.125 else -1
 
 
 cdef double sparse_dot(Py_ssize_t n, const real* x, const index* rows,

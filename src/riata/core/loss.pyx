@@ -5,6 +5,10 @@ from libc.math cimport fabs, log, log1p, sqrt
 from . cimport kernels
 
 
+cdef enum:
+    RUN = 256  # rows whose intermediate values stay on the stack
+
+
 cdef class Loss(Arena):
     """A convex function of eta, which like y and the offset is (n_outputs, n_rows).
 
@@ -107,13 +111,36 @@ cdef class MeanLoss(Loss):
         return log(max(kernels.dot(self.n_rows, self.y + output * self.n_rows, self.weight), 1e-99))
 
     cdef double divergence(self, const double* dual, double scale) noexcept nogil:
-        cdef Py_ssize_t n = self.n_rows, i, k
+        cdef Py_ssize_t n = self.n_rows, k
         cdef double result = 0
         for k in range(self.n_outputs):
-            for i in range(n):
-                if self.weight[i] > 0:
-                    result += entropy(self.weight[i] * self.y[k * n + i] - scale * dual[k * n + i],
-                                      self.weight[i] * self.mean[k * n + i])
+            result += self.total_entropy(self.y + k * n, False, -scale, dual + k * n,
+                                         self.mean + k * n)
+        return result
+
+    cdef double total_entropy(self, const double* y, bint flip, double scale, const double* dual,
+                              const double* mean) noexcept nogil:
+        """The sum of `entropy` for a = weight * y + scale * dual, and b = weight * mean.
+
+        `flip` puts 1 - y in the place of y.
+        """
+        cdef double a[RUN]
+        cdef double b[RUN]
+        cdef double terms[RUN]
+        cdef double result = 0, sign = 1 - 2 * flip
+        cdef const double* weight = self.weight
+        cdef Py_ssize_t i, count, first = 0
+        while first < self.n_rows:
+            count = min(self.n_rows - first, <Py_ssize_t>RUN)
+            for i in range(count):
+                a[i] = weight[first + i] * (flip + sign * y[first + i]) + scale * dual[first + i]
+                b[i] = weight[first + i] * mean[first + i]
+            kernels.small_entropies(count, a, b, terms)
+            for i in range(count):
+                if terms[i] < 0:
+                    terms[i] = entropy(a[i], b[i]) if weight[first + i] > 0 else 0
+            result += kernels.total(count, terms)
+            first += count
         return result
 
 
@@ -162,13 +189,8 @@ cdef class Binomial(MeanLoss):
         kernels.multiply(self.n_rows, diagonal, self.weight, diagonal)
 
     cdef double divergence(self, const double* dual, double scale) noexcept nogil:
-        cdef Py_ssize_t i
-        cdef double result = MeanLoss.divergence(self, dual, scale)
-        for i in range(self.n_rows):
-            if self.weight[i] > 0:
-                result += entropy(self.weight[i] * (1 - self.y[i]) + scale * dual[i],
-                                  self.weight[i] * self.complement[i])
-        return result
+        return (MeanLoss.divergence(self, dual, scale)
+                + self.total_entropy(self.y, True, scale, dual, self.complement))
 
 
 cdef class Poisson(MeanLoss):

@@ -2,16 +2,19 @@
 
 import threading
 
+import numpy as np
+
 from libc.math cimport fabs, isfinite, sqrt
 
 from . cimport kernels
-from .memory cimport copy, export
+from .memory cimport clear
 
 
 cdef class Matrix(Arena):
     """X, through bulk operations only. Threads may share one.
 
     `by_column` says that reading some columns costs only their share of `pass_cost`.
+    If X is stored as CSC, `column_start` is its index pointer.
     A shadow is a copy that is quicker to search, of `shadow_bytes` (0 if there is none to make).
     If it is inexact, its product with v is within error[j] * |v| of the true one.
     """
@@ -29,9 +32,9 @@ cdef class Matrix(Arena):
 
     cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
                        double* out, Monitor monitor) except -1 nogil:
-        """out[k * n_columns + j] = (x_j - centre[j]) @ vectors[k], without the gain.
+        """out = vectors @ (X - centre), without the gain.
 
-        It is set for the selected columns if `by_column`, and for all otherwise.
+        Its columns are the selected ones if `by_column`, and all of them otherwise.
         """
         raise NotImplementedError
 
@@ -59,41 +62,41 @@ cdef class View(Arena):
     of a column so seen. The pass that finds these also multiplies X by `probe`, which spares the
     solver a pass if that is its first residual. `largest_offset` is the most standard deviations
     by which any column is centred.
+
+    `statistics` has the rows centre, norm, product with the probe and, if standardising, gain.
     """
 
     def __init__(self, Matrix matrix, weight, bint uniform, probe, bint fit_intercept,
                  bint standardize, Monitor monitor):
         cdef Py_ssize_t j, n = matrix.n_rows, p = matrix.n_columns
-        cdef double spread, probe_total
-        cdef const double* given = self.borrow(probe, n)
-        self.matrix = matrix
+        cdef double mean, variance, probe_total
+        self.matrix, self.uniform, self.fit_intercept = matrix, uniform, fit_intercept
         self.weight = self.borrow(weight, n)
-        self.uniform = uniform
-        self.fit_intercept = fit_intercept
         self.primed = probe is not None
-        self.reserve(&self.probe, n)
-        self.reserve(&self.mean, 6 * p)
-        self.variance, self.centre, self.gain = self.mean + p, self.mean + 2 * p, self.mean + 3 * p
-        self.norm, self.product = self.mean + 4 * p, self.mean + 5 * p
+        self.probe = self.borrow(probe if self.primed else np.zeros(n), n)
+        self.statistics = np.zeros((3 + standardize, p))
+        self.centre = self.borrow(self.statistics, 0)
+        self.norm, self.product = self.centre + p, self.centre + 2 * p
+        self.gain = self.centre + 3 * p if standardize else NULL
         with nogil:
-            copy(n * self.primed, given, self.probe)
             probe_total = kernels.total(n, self.probe)
-            matrix.moments(self.weight, self.probe, self.mean, self.variance, self.product, monitor)
+            matrix.moments(self.weight, self.probe, self.centre, self.norm, self.product, monitor)
             for j in range(p):
-                if not isfinite(self.variance[j] + self.mean[j] * self.mean[j]):
+                mean, variance = self.centre[j], self.norm[j]
+                if not isfinite(variance + mean * mean):
                     raise ValueError("X has NaN, a missing value, infinity or a value too large "
                                      f"to square, in column {j}")
-                spread = max(self.variance[j], 0.0)
-                if fit_intercept:
-                    self.centre[j] = self.mean[j]
-                    if self.mean[j] ** 2 > self.largest_offset ** 2 * spread:
-                        self.largest_offset = fabs(self.mean[j]) / sqrt(spread)
-                else:
-                    spread += self.mean[j] * self.mean[j]
-                    self.product[j] += self.mean[j] * probe_total
-                spread = sqrt(spread)
-                self.gain[j] = 1 / spread if standardize and spread > 0 else 1
-                self.norm[j] = spread * self.gain[j]
+                variance = max(variance, 0.0)
+                if not fit_intercept:
+                    variance += mean * mean
+                    self.product[j] += mean * probe_total
+                elif mean * mean > self.largest_offset ** 2 * variance:
+                    self.largest_offset = fabs(mean) / sqrt(variance)
+                self.norm[j] = sqrt(variance)
+                if standardize:
+                    self.gain[j] = 1 / self.norm[j] if variance > 0 else 1
+                    self.norm[j] *= self.gain[j]
+            clear(0 if fit_intercept else p, self.centre)
 
     def correlate(self, vectors):
         """The bytes of vectors @ (X - centre)."""
@@ -110,7 +113,3 @@ cdef class View(Arena):
                 columns[j] = j
             self.matrix.correlate(&selection, source, count, out, monitor)
         return result
-
-    def statistics(self):
-        """Rows of float64: mean, variance, centre, gain, norm, product with the probe."""
-        return export(self.mean, 6 * self.matrix.n_columns * sizeof(double))

@@ -19,9 +19,11 @@ cdef enum:
 cdef class Arena:
     cdef void** fields[MAX_BUFFERS]
     cdef int n_fields
+    cdef void** last_allotment
     cdef list borrowed
 
     cdef int reserve(self, void* field, Py_ssize_t count, size_t itemsize=*) except -1 nogil
+    cdef void* allot(self, size_t size) except NULL nogil
     cdef int reserve_square(self, double** field, Py_ssize_t* stride, Py_ssize_t size,
                             Py_ssize_t new_size) except -1 nogil
     cdef void* address(self, object array, size_t size) except? NULL

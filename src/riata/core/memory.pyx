@@ -2,7 +2,7 @@
 
 from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
-from libc.stdlib cimport calloc, free, realloc
+from libc.stdlib cimport calloc, free, malloc, realloc
 
 
 cdef extern from *:
@@ -23,12 +23,31 @@ cdef enum:
     LARGE = 1 << 22
 
 
+cdef int receive(void* start, size_t size) except -1 nogil:
+    if start == NULL:
+        raise MemoryError(f"could not allocate {size} bytes")
+    if size >= LARGE:
+        prefer_huge_pages(start, HEADER + size)  # or page faults cost more than the arithmetic
+    return 0
+
+
 cdef class Arena:
     """Base of every class that owns raw buffers or points into arrays."""
 
     def __dealloc__(self):
         for i in range(self.n_fields):
             free(<char*>self.fields[i][0] - HEADER)
+        while self.last_allotment:
+            start = self.last_allotment
+            self.last_allotment = <void**>start[0]
+            free(start)
+
+    cdef void* allot(self, size_t size) except NULL nogil:
+        """Memory that never moves, not zeroed."""
+        cdef void** start = <void**>malloc(HEADER + size)
+        receive(start, size)
+        start[0], self.last_allotment = self.last_allotment, start
+        return <char*>start + HEADER
 
     cdef int reserve(self, void* field, Py_ssize_t count, size_t itemsize=8) except -1 nogil:
         """Make the pointer attribute at `field` hold `count` items, keeping its contents.
@@ -48,13 +67,10 @@ cdef class Arena:
                 return 0
             size = max(size, (<size_t*>start)[0] * 2)
             start = <char*>realloc(start, HEADER + size)
-        if start == NULL:
-            raise MemoryError(f"could not allocate {size} bytes")
+        receive(start, size)
         if pointer[0] == NULL:
             self.fields[self.n_fields] = pointer
             self.n_fields += 1
-        if size >= LARGE:
-            prefer_huge_pages(start, HEADER + size)  # or page faults cost more than the arithmetic
         (<size_t*>start)[0] = size
         pointer[0] = start + HEADER
         return 0

@@ -2,8 +2,8 @@
 with_headers = [
   'anderson', 'api', 'certificate', 'cholesky', 'columns', 'descend', 'gram', 'hessian', 'kernels', 'loss',
   'matrix', 'memory', 'monitor', 'newton', 'path', 'penalty', 'planner',
-  'preconditioner', 'quadratic',
-  'screen', 'solve', 'support', 'sweep', 'working_set',
+  'preconditioner', 'quadratic', 'quasi_newton',
+  'screen', 'solve', 'sparse_columns', 'support', 'sweep', 'working_set',
 ]
 without_headers = [
   'batch', 'cox', 'cpu', 'dense', 'piecewise', 'products', 'proximal', 'remote', 'sparse', 'tweedie',

@@ -2,6 +2,7 @@
 
 from libc.stdlib cimport qsort
 
+from .matrix cimport gain_of
 from .memory cimport clear, copy, export
 from .penalty cimport Block
 
@@ -67,7 +68,7 @@ cdef class Path(Arena):
             if coef[v] == 0:
                 continue
             j = self.solver.working_set.column[v]
-            value = coef[v] * self.solver.working_set.view.gain[j]
+            value = coef[v] * gain_of(self.solver.working_set.view.gain, j)
             if coef[v] <= block.lower or coef[v] >= block.upper:  # free of the gain's rounding
                 value = (self.solver.penalty.lower if coef[v] <= block.lower
                          else self.solver.penalty.upper)[j]

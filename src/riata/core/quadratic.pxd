@@ -15,19 +15,23 @@ cdef class Quadratic(Arena):
     cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil
     cdef int fill(self, const Py_ssize_t* variables, Py_ssize_t first, Py_ssize_t count,
                   double* out, Py_ssize_t stride) except -1 nogil
-    cdef int read(self, Py_ssize_t first, double* out) except -1 nogil
+    cdef int read(self, const double* state, const Py_ssize_t* variables, Py_ssize_t count,
+                  double* out) except -1 nogil
+    cdef int multiply(self, const double* direction, double* state) except -1 nogil
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil
 
 
 cdef class ResidualUpdates(Quadratic):
     cdef Py_ssize_t totals_at, mixture_at, ridge_at
+    cdef double* scratch
 
     cdef int start(self, const double* residual) except -1 nogil
 
 
 cdef class CovarianceUpdates(Quadratic):
     cdef double* gram
-    cdef Py_ssize_t* every
+    cdef double* steps
+    cdef Py_ssize_t* moving
     cdef Py_ssize_t stride, size, version
 
     cdef Py_ssize_t n_cached(self) noexcept nogil

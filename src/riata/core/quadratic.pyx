@@ -6,16 +6,22 @@ from .memory cimport clear, copy
 
 
 cdef struct Reading:
-    void* model
-    Py_ssize_t first
+    void* working_set
+    const Py_ssize_t* variables
+    const double* residual
     double* out
+
+
+cdef void read_some(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    cdef Reading* r = <Reading*>job
+    (<WorkingSet>r.working_set).correlate(r.variables + first, stop - first, r.residual, r.out)
 
 
 cdef class Quadratic(Arena):
     """Tracks the model's gradient in a `state` vector, as the coefficients move.
 
-    `correlation` and `move` are linear in the state, so states can be mixed, and moves from a zero
-    state multiply by the Hessian.
+    `correlation` and `move` are linear in the state, so states can be mixed. `read` and `multiply`
+    do the same for many variables at once.
     """
 
     def __init__(self, Hessian hessian):
@@ -32,25 +38,17 @@ cdef class Quadratic(Arena):
         """As `Hessian.fill`."""
         return self.hessian.fill(variables, first, count, out, stride)
 
-    cdef int read(self, Py_ssize_t first, double* out) except -1 nogil:
-        """out[v] = correlation(state, v), for the variables from `first` on."""
-        cdef Py_ssize_t v, size = self.working_set.size
-        cdef Reading reading = Reading(<void*>self, first, out)
-        cdef double cost = 0
-        for v in range(first, size):
-            cost += self.columns.pass_cost(self.working_set.slot[v])
-        return self.columns.monitor.share(read_some, &reading, size - first, 1, cost)
+    cdef int read(self, const double* state, const Py_ssize_t* variables, Py_ssize_t count,
+                  double* out) except -1 nogil:
+        """out[v] = correlation(state, v), for the listed variables."""
+        raise NotImplementedError
+
+    cdef int multiply(self, const double* direction, double* state) except -1 nogil:
+        """Set `state` to the change that coef += direction makes."""
+        raise NotImplementedError
 
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil:
         """Nanoseconds for one `correlation` and one `move`."""
-
-
-cdef void read_some(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    cdef Reading* reading = <Reading*>job
-    cdef const double* state = (<Quadratic>reading.model).state
-    cdef Py_ssize_t v
-    for v in range(reading.first + first, reading.first + stop):
-        reading.out[v] = (<Quadratic>reading.model).correlation(state, v)
 
 
 cdef class ResidualUpdates(Quadratic):
@@ -102,6 +100,41 @@ cdef class ResidualUpdates(Quadratic):
         if self.working_set.ridge:
             state[self.ridge_at + v] -= step * self.working_set.ridge[v]
 
+    cdef int read(self, const double* state, const Py_ssize_t* variables, Py_ssize_t count,
+                  double* out) except -1 nogil:
+        cdef Py_ssize_t i, k, v, n = self.hessian.n_rows
+        cdef Reading reading = Reading(<void*>self.working_set, variables, state, out)
+        if self.hessian.coupling:
+            self.reserve(&self.scratch, self.totals_at)
+            copy(self.totals_at, state, self.scratch)
+            for k in range(self.hessian.n_outputs):
+                kernels.weighted_axpy(n, 1, state + self.mixture_at, self.scratch + k * n,
+                                      self.hessian.coupling + k * n)
+            reading.residual = self.scratch
+        self.columns.monitor.share(read_some, &reading, count, 4,
+                                   self.hessian.pass_total * count / max(self.hessian.size, 1))
+        for i in range(count):
+            v = variables[i]
+            out[v] -= self.hessian.mean[v] * state[self.totals_at + self.working_set.output[v]]
+            if self.working_set.ridge:
+                out[v] += state[self.ridge_at + v]
+        return 0
+
+    cdef int multiply(self, const double* direction, double* state) except -1 nogil:
+        cdef Py_ssize_t k, v, n = self.hessian.n_rows
+        self.reserve(&self.scratch, self.totals_at)
+        clear(self.totals_at, self.scratch)
+        clear(self.state_size, state)
+        self.working_set.add_prediction(direction, self.scratch)
+        self.hessian.subtract_product(self.scratch, state)
+        if self.hessian.loss.entangled:
+            self.hessian.loss.subtract_rest(-1, self.scratch, state)
+        for k in range(self.hessian.n_outputs * self.hessian.centred):
+            state[self.totals_at + k] = kernels.total(n, state + k * n)
+        for v in range(self.state_size - self.ridge_at):
+            state[self.ridge_at + v] = -direction[v] * self.working_set.ridge[v]
+        return 0
+
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil:
         cdef double n_passes = 4.5 if self.hessian.coupling else 2
         return (n_passes * self.columns.pass_cost(self.working_set.slot[v])
@@ -118,13 +151,10 @@ cdef class CovarianceUpdates(Quadratic):
         """Take over from another model. The state's first `n_current` entries are up to date."""
         cdef Py_ssize_t u, v, first = self.n_cached(), size = self.working_set.size
         self.reserve(&self.state, size)
-        source.read(n_current, self.state)
+        source.read(source.state, self.working_set.every + n_current, size - n_current, self.state)
         if first < size:
             self.reserve_square(&self.gram, &self.stride, first, size)
-            self.reserve(&self.every, size)
-            for v in range(first, size):
-                self.every[v] = v
-            self.hessian.fill(self.every, first, size, self.gram, self.stride)
+            self.hessian.fill(self.working_set.every, first, size, self.gram, self.stride)
             for v in range(first, size):
                 for u in range(v):
                     self.gram[v * self.stride + u] = self.gram[u * self.stride + v]
@@ -146,9 +176,24 @@ cdef class CovarianceUpdates(Quadratic):
                 out[i * stride + j] = self.gram[variables[i] * self.stride + variables[j]]
         return 0
 
-    cdef int read(self, Py_ssize_t first, double* out) except -1 nogil:
-        copy(self.size - first, self.state + first, out + first)
+    cdef int read(self, const double* state, const Py_ssize_t* variables, Py_ssize_t count,
+                  double* out) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            out[variables[i]] = state[variables[i]]
         return 0
+
+    cdef int multiply(self, const double* direction, double* state) except -1 nogil:
+        cdef Py_ssize_t v, count = 0
+        self.reserve(&self.moving, self.size)
+        self.reserve(&self.steps, self.size)
+        for v in range(self.size):
+            self.moving[count], self.steps[count] = v, -direction[v]
+            count += direction[v] != 0
+        clear(self.size, state)
+        kernels.add_multiples(self.size, self.steps, self.gram, self.stride, self.moving, count,
+                              state)
+        return self.columns.monitor.spend(count * (20 + 0.2 * self.size))
 
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil:
         return 15 + 0.22 * self.working_set.size

@@ -1,20 +1,30 @@
 """Checks the columns outside the working set, reading as few of them as it can."""
 
-from libc.math cimport INFINITY, fabs, sqrt
+cimport cython
+from libc.math cimport INFINITY, NAN, fabs, sqrt
 from libc.stdlib cimport qsort
 
 from . cimport kernels
-from .matrix cimport Selection
+from .matrix cimport Selection, gain_of
 from .memory cimport copy
 from .penalty cimport Block, group_column, group_size
 
 
+cdef enum:
+    RUN = 256  # bounds that are updated together
+    BATCH = 1 << 16  # groups that are read together
+
+
+@cython.final
 cdef class Screen(Arena):
     """`level[g]` bounds the alpha at which group g would enter, at the last dual point.
 
     If the dual point becomes c * last + e, the bound becomes c * level + sensitivity * |e|, by
-    Cauchy-Schwarz. Only groups whose bound passes the threshold are read again. `current` says that
-    `correlation` holds every column's product with the last dual point. While `measuring`, only
+    Cauchy-Schwarz. For a sparse column, max|e| times its `coverage` of the rows can take the place
+    of |e|. Only groups whose bound passes the threshold are read again; it is NaN for those that
+    need no watching. Sensitivities are in multiples of `unit`.
+
+    `known`, if set, has every column's product with the last dual point. While `measuring`, only
     the highest level is wanted, and exactly.
     """
 
@@ -24,36 +34,49 @@ cdef class Screen(Arena):
         self.shadow_budget = shadow_budget
 
     cdef int start(self) except -1 nogil:
-        cdef Py_ssize_t n = self.matrix.n_rows, p = self.matrix.n_columns, g, i
-        cdef Py_ssize_t K = self.working_set.n_outputs, n_groups = self.penalty.n_groups, widest = 1
+        cdef Py_ssize_t n = self.matrix.n_rows, g, i, K = self.working_set.n_outputs, widest = 1
+        cdef Py_ssize_t n_groups = self.penalty.n_groups * (self.penalty.l1_ratio > 0)
+        cdef bint alike = not (self.penalty.factor or self.penalty.group_start)
         cdef Block block
         cdef double square
-        self.reserve(&self.level, 3 * n_groups + (p + n) * K + 2 * n)
-        self.sensitivity, self.reach = self.level + n_groups, self.level + 2 * n_groups
-        self.correlation = self.level + 3 * n_groups
-        self.last_dual = self.correlation + p * K
-        self.scratch = self.last_dual + n * K
-        self.reserve(&self.groups, n_groups + p)
-        self.selected = self.groups + n_groups
+        self.n_groups = n_groups
+        self.reserve(&self.level, n_groups * (2 - alike) + n * K + n * (not self.view.uniform))
+        self.last_dual = self.level + n_groups * (2 - alike)
+        self.sensitivity = self.view.norm if alike else self.level + n_groups
+        self.unit = 1 / self.penalty.l1_ratio if alike else 1
         if not self.view.uniform:
-            self.inverse_weight = self.scratch + n
+            self.inverse_weight = self.last_dual + n * K
             for i in range(n):
                 self.inverse_weight[i] = 1 / self.view.weight[i] if self.view.weight[i] else 0
-        for g in range(n_groups):
+        for g in range(0 if alike else n_groups):
             self.penalty.describe(g, &block)
             square = 0
             for i in range(group_size(self.penalty, g)):
                 square += self.view.norm[group_column(self.penalty, g, i)] ** 2
             widest = max(widest, group_size(self.penalty, g))
-            if square > 0 and 0 < block.l1 < INFINITY:
-                self.sensitivity[g] = sqrt(square) / block.l1
-                self.reach[g] = self.view.gain[group_column(self.penalty, g, 0)] / block.l1
-                self.level[g] = 1e300 if self.view.primed else 0
+            self.sensitivity[g] = sqrt(square) / block.l1 if block.l1 > 0 else 0
+        for g in range(n_groups):
+            self.level[g] = NAN if self.sensitivity[g] == 0 else 1e300 if self.view.primed else 0
         self.reserve(&self.block_correlation, widest * K)
+        self.reserve(&self.groups, min(n_groups, <Py_ssize_t>BATCH + RUN))
         if self.view.primed:
             copy(n, self.view.probe, self.last_dual)
-            copy(p, self.view.product, self.correlation)
-            self.current = True
+            self.known = self.view.product
+        return 0
+
+    cdef int measure_coverage(self) except -1 nogil:
+        """A column on a share W of the weight has |x|_1 and |centre| <= norm * sqrt(W / (1 - W))."""
+        cdef const Py_ssize_t* start = self.matrix.column_start
+        cdef Py_ssize_t g, i, j
+        cdef double share
+        cdef double heaviest = kernels.largest(self.matrix.n_rows, self.view.weight, NULL)
+        self.reserve(&self.coverage, self.n_groups, sizeof(float))
+        for g in range(self.n_groups):
+            share = 0
+            for i in range(group_size(self.penalty, g)):
+                j = group_column(self.penalty, g, i)
+                share = min(max(share, heaviest * (start[j + 1] - start[j])), 0.5)
+            self.coverage[g] = sqrt(share / (1 - share)) * (1 + 1e-6)
         return 0
 
     cdef int check(self, const double* dual, double threshold, double n_to_come) except -1 nogil:
@@ -61,61 +84,88 @@ cdef class Screen(Arena):
 
         `highest` is the largest of their levels.
         """
-        cdef Py_ssize_t g, i, n_groups = 0, n_columns = 0, K = self.working_set.n_outputs
-        cdef double bound, found, work = self.working_set.monitor.work
-        cdef double distance = self.follow(dual, &found), shrink = found
-        if self.working_set.columns.rowless:  # the dual point is the correlations: look at all
-            shrink, distance = 0, 1e300
-        cdef double* level = self.level
-        cdef const double* sensitivity = self.sensitivity
-        cdef Py_ssize_t* groups = self.groups
-        cdef Py_ssize_t count = self.penalty.n_groups  # a local, or each store would reload it
-        for g in range(count):
-            bound = level[g] = shrink * level[g] + distance * sensitivity[g]
-            groups[n_groups] = g
-            n_groups += bound > threshold
-        cdef Selection selection = Selection(self.groups, n_groups, self.view.centre, NULL)
-        if self.penalty.group_start:
-            for g in range(n_groups):
-                for i in range(group_size(self.penalty, self.groups[g])):
-                    self.selected[n_columns] = group_column(self.penalty, self.groups[g], i)
-                    n_columns += 1
-            selection.columns, selection.count = self.selected, n_columns
-        if n_groups and not self.current:
-            self.consider_shadow(n_to_come)
-            self.matrix.correlate(&selection, dual, K, self.correlation, self.working_set.monitor)
-            self.current = not self.matrix.by_column
-            self.spent += self.working_set.monitor.work - work
-        cdef double dual_norm = 0
-        if self.matrix.error:
-            dual_norm = sqrt(kernels.dot(K * self.matrix.n_rows, dual, dual))
+        cdef Py_ssize_t first = 0, count = 0
         self.n_candidates, self.highest = 0, 0
-        self.working_set.monitor.spend(self.penalty.n_groups + 3 * n_groups * K)
-        if not self.penalty.group_start:
-            n_groups = self.bound_columns(n_groups, threshold, dual_norm)
-        for g in range(n_groups):
-            self.rank(self.groups[g], threshold, dual_norm)
-        return 0
+        if self.n_groups == 0:
+            return 0
+        if self.matrix.column_start and not self.coverage:
+            self.measure_coverage()
+        cdef Move move = self.follow(dual)
+        if self.working_set.columns.rowless:  # the dual point is the correlations: look at all
+            move, self.known = Move(0, 1e150, 1e150), dual
+        while first < self.n_groups:
+            count += kernels.widen_bounds(
+                min(self.n_groups - first, <Py_ssize_t>RUN), self.level, move.shrink,
+                self.sensitivity, self.unit * move.distance, self.coverage, self.unit * move.peak,
+                threshold, first, self.groups + count)
+            first += RUN
+            if count >= BATCH or count and first >= self.n_groups:
+                self.examine(count, dual, threshold, n_to_come)
+                count = 0
+        return self.working_set.monitor.spend(self.n_groups)
 
-    cdef double follow(self, const double* dual, double* shrink) noexcept nogil:
-        """Write dual = shrink * last + e, for the shortest e; return |e|, and remember dual."""
+    cdef Move follow(self, const double* dual) noexcept nogil:
+        """Write dual = shrink * last + e, for the shortest e; measure e, and remember dual."""
         cdef Py_ssize_t k, n = self.matrix.n_rows, K = self.working_set.n_outputs
         cdef const double* weight = self.inverse_weight
-        cdef double* last = self.last_dual
-        cdef double overlap = 0, size = 0, square = 0, part
+        cdef double* e
+        cdef double overlap = 0, size = 0, square = 0, peak = 0, part, unit = 1 if weight else n
         for k in range(K):
-            overlap += kernels.weighted_dot(n, dual + k * n, last + k * n, weight)
-            size += kernels.weighted_dot(n, last + k * n, last + k * n, weight)
-        shrink[0] = overlap / size if overlap > 0 else 0
+            e = self.last_dual + k * n
+            overlap += kernels.weighted_dot(n, dual + k * n, e, weight)
+            size += kernels.weighted_dot(n, e, e, weight)
+        cdef double shrink = overlap / size if overlap > 0 else 0
         for k in range(K):
-            copy(n, dual + k * n, self.scratch)
-            kernels.axpy(n, -shrink[0], last + k * n, self.scratch)
-            part = kernels.weighted_dot(n, self.scratch, self.scratch, weight)
+            e = self.last_dual + k * n
+            kernels.rescale(n, e, 0, -shrink, e)
+            kernels.axpy(n, 1, dual + k * n, e)
+            part = kernels.weighted_dot(n, e, e, weight)
             square = square + part if self.penalty.joint else max(square, part)
-        if square + (1 - shrink[0]) ** 2 * size > 1e-28 * size:
-            self.current = False
-        copy(n * K, dual, last)
-        return sqrt(square if weight else square * n)
+            part = INFINITY
+            if self.coverage:
+                part = (unit * kernels.largest(n, e, weight) + fabs(kernels.total(n, e))) ** 2
+            peak = peak + part if self.penalty.joint else max(peak, part)
+        if square + (1 - shrink) ** 2 * size > 1e-28 * size:
+            self.known = NULL
+        copy(n * K, dual, self.last_dual)
+        return Move(shrink, sqrt(unit * square), sqrt(peak))
+
+    cdef int examine(self, Py_ssize_t count, const double* dual, double threshold,
+                     double n_to_come) except -1 nogil:
+        """Set the levels of the first `count` of `groups` from fresh correlations."""
+        cdef Py_ssize_t i, place = 0, K = self.working_set.n_outputs
+        cdef Reading reading = Reading(self.known, self.matrix.n_columns, False, 0)
+        if not self.known:
+            self.consider_shadow(n_to_come)
+            self.read(count, dual, &reading)
+        for i in range(count):
+            if self.penalty.group_start or self.bound(self.groups[i], i, &reading) > (
+                    self.highest if self.measuring else threshold):
+                self.rank(self.groups[i], place, &reading, threshold)
+            place += group_size(self.penalty, self.groups[i])
+        return self.working_set.monitor.spend(3 * count * K)
+
+    cdef int read(self, Py_ssize_t count, const double* dual, Reading* out) except -1 nogil:
+        cdef Py_ssize_t g, i, K = self.working_set.n_outputs
+        cdef Selection selection = Selection(self.groups, count, self.view.centre, NULL)
+        cdef double work = self.working_set.monitor.work
+        if self.penalty.group_start:
+            self.reserve(&self.selected, self.matrix.n_columns)
+            selection.columns, selection.count = self.selected, 0
+            for g in range(count):
+                for i in range(group_size(self.penalty, self.groups[g])):
+                    self.selected[selection.count] = group_column(self.penalty, self.groups[g], i)
+                    selection.count += 1
+        cdef Py_ssize_t width = selection.count if self.matrix.by_column else self.matrix.n_columns
+        self.reserve(&self.correlation, K * width)
+        self.matrix.correlate(&selection, dual, K, self.correlation, self.working_set.monitor)
+        self.spent += self.working_set.monitor.work - work
+        if not self.matrix.by_column:
+            self.known = self.correlation
+        out[0] = Reading(self.correlation, width, self.matrix.by_column, 0)
+        if self.matrix.error:
+            out.error_scale = sqrt(kernels.dot(K * self.matrix.n_rows, dual, dual))
+        return 0
 
     cdef int consider_shadow(self, double n_to_come) except -1 nogil:
         """Switch to the matrix's shadow, once the passes made or expected would pay for it."""
@@ -131,55 +181,51 @@ cdef class Screen(Arena):
                 self.working_set.source = self.matrix
         return 0
 
-    cdef Py_ssize_t bound_columns(self, Py_ssize_t count, double threshold,
-                                  double dual_norm) noexcept nogil:
-        """Bound lone columns' levels by |correlation| / l1; keep those that need a closer look."""
-        cdef Py_ssize_t i, j, k, n_kept = 0, p = self.matrix.n_columns
-        cdef Py_ssize_t K = self.working_set.n_outputs
-        cdef const double* correlation = self.correlation
-        cdef const double* error = self.matrix.error
-        cdef bint joint = self.penalty.joint
-        cdef double size, g
-        for i in range(count):
-            j = self.groups[i]
-            size = fabs(correlation[j])
-            for k in range(1, K):
-                g = correlation[k * p + j]
-                size = sqrt(size * size + g * g) if joint else max(size, fabs(g))
-            size = self.level[j] = self.reach[j] * (size + error[j] * dual_norm if error else size)
-            self.groups[n_kept] = j
-            n_kept += size > threshold
-        return n_kept
+    cdef inline double bound(self, Py_ssize_t j, Py_ssize_t place,
+                             const Reading* reading) noexcept nogil:
+        """Set a lone column's level to |correlation| / l1, which no penalty's exceeds."""
+        cdef const double* g = reading.correlation + (place if reading.selected else j)
+        cdef double size = fabs(g[0]), other
+        cdef Py_ssize_t k
+        for k in range(1, self.working_set.n_outputs):
+            other = fabs(g[k * reading.width])
+            size = sqrt(size * size + other * other) if self.penalty.joint else max(size, other)
+        if reading.error_scale:
+            size += self.matrix.error[j] * reading.error_scale
+        if self.penalty.factor:
+            size *= self.sensitivity[j] / self.view.norm[j]
+        self.level[j] = size = size * self.unit * gain_of(self.view.gain, j)
+        return size
 
-    cdef int rank(self, Py_ssize_t group, double threshold, double dual_norm) except -1 nogil:
-        """Set the group's level from its fresh correlations."""
-        cdef Py_ssize_t n_blocks = self.working_set.blocks_per_group, p = self.matrix.n_columns
+    cdef int rank(self, Py_ssize_t group, Py_ssize_t place, const Reading* reading,
+                  double threshold) except -1 nogil:
+        """Set the group's level by the penalty's own rule, and propose its blocks."""
+        cdef Py_ssize_t n_blocks = self.working_set.blocks_per_group
         cdef Py_ssize_t width = self.working_set.n_outputs // n_blocks, b, i, j, k
-        cdef double level, error, highest = -1
+        cdef const double* g
+        cdef double level, error, gain, highest = -1
         cdef Block block
         self.penalty.describe(group, &block)
-        for b in range(n_blocks):
+        for b in range(n_blocks if block.l1 < INFINITY else 0):
             if self.working_set.admitted[group * n_blocks + b]:
                 continue
             block.size, error = 0, 0
             for i in range(group_size(self.penalty, group)):
                 j = group_column(self.penalty, group, i)
+                g = reading.correlation + (place + i if reading.selected else j)
+                gain = gain_of(self.view.gain, j)
                 for k in range(b, b + width if self.view.norm[j] else b):
-                    self.block_correlation[block.size] = (self.correlation[k * p + j]
-                                                          * self.view.gain[j])
+                    self.block_correlation[block.size] = g[k * reading.width] * gain
                     block.size += 1
-                if self.matrix.error:
-                    error += self.matrix.error[j] * self.view.gain[j]
-            error *= dual_norm / block.l1
-            level = self.penalty.entry_level(&block, self.block_correlation) + error
+                if reading.error_scale:
+                    error += self.matrix.error[j] * gain * reading.error_scale
+            level = self.penalty.entry_level(&block, self.block_correlation) + error / block.l1
             highest = max(highest, level)
             if self.measuring:
                 self.highest = max(self.highest, level)
             elif level > threshold:
                 self.propose(group, b, level)
-        self.level[group] = max(highest, 0.0)
-        if highest < 0:
-            self.sensitivity[group] = 0  # all its blocks are in the working set
+        self.level[group] = highest if highest >= 0 else NAN
         return 0
 
     cdef int propose(self, Py_ssize_t group, Py_ssize_t output, double level) except -1 nogil:
@@ -195,7 +241,7 @@ cdef class Screen(Arena):
         cdef double result = 0
         for c in range(self.n_candidates):
             result = max(result, (self.candidates[c].level - alpha)
-                         / self.sensitivity[self.candidates[c].group])
+                         / (self.unit * self.sensitivity[self.candidates[c].group]))
         return result
 
     cdef double admit(self, double threshold, Py_ssize_t most) except -1 nogil:

@@ -3,6 +3,7 @@ from .memory cimport Arena
 from .newton cimport Newton
 from .penalty cimport Penalty
 from .planner cimport Planner
+from .quasi_newton cimport QuasiNewton
 from .screen cimport Screen
 from .working_set cimport WorkingSet
 
@@ -13,6 +14,7 @@ cdef class Solver(Arena):
     cdef Descent descent
     cdef Planner planner
     cdef Newton newton
+    cdef QuasiNewton quasi_newton
     cdef Screen screen
     cdef object callback
     cdef double tol, checked_down_to, last_alpha, earlier_alpha

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from .certificate cimport Certificate
 from .hessian cimport Hessian
 from .loss cimport Loss
-from .matrix cimport View
+from .matrix cimport View, gain_of
 from .memory cimport export
 from .monitor cimport Monitor
 from .newton cimport CONVERGED, OUT_OF_ITERATIONS, STALLED, STOPPED, UNBOUNDED
@@ -36,6 +36,7 @@ cdef class Solver(Arena):
         self.descent = Descent(Certificate(Hessian(self.working_set, loss), has_dual), update, seed,
                                memory_budget)
         self.planner, self.newton = self.descent.planner, Newton(self.descent)
+        self.quasi_newton = QuasiNewton(self.newton)
         self.screen = Screen(self.working_set, shadow_budget)
         self.checked_down_to = INFINITY
 
@@ -58,7 +59,9 @@ cdef class Solver(Arena):
             exact = tol == self.tol and not rough and self.planner.can_be_exact(tol, n_alphas)
             if rough and not self.warm:
                 self.penalty.alpha = max(alpha, 0.5 * rest)
-            status = self.newton.minimise(tol, exact, rough)
+            status = CONVERGED
+            if exact or not self.quasi_newton.minimise(tol):
+                status = self.newton.minimise(tol, exact, rough)
             self.check(alpha if rough else threshold, n_left + 2 * rough)
             if self.penalty.alpha != alpha:
                 self.penalty.alpha = alpha
@@ -175,7 +178,7 @@ cdef class Solver(Arena):
         cdef Py_ssize_t b, v, j, k, p = self.working_set.view.matrix.n_columns
         cdef Block* block
         cdef double* w
-        cdef double value, centre
+        cdef double value, centre, gain
         cdef Py_ssize_t n_unplaced = 0
         cdef bint allowed = True, centred = self.working_set.columns.centred
         self.start()
@@ -189,10 +192,11 @@ cdef class Solver(Arena):
             block = &self.working_set.blocks[b]
             for v in range(block.start, block.start + block.size * (block.group >= 0)):
                 j, k = self.working_set.column[v], self.working_set.output[v]
-                value = coef[k * p + j] / self.working_set.view.gain[j]
+                gain = gain_of(self.working_set.view.gain, j)
+                value = coef[k * p + j] / gain
                 allowed &= value == clip(block, value)
                 value = clip(block, value if self.working_set.view.norm[j] or intercept else 0)
-                centre = self.working_set.view.centre[j] * self.working_set.view.gain[j]
+                centre = self.working_set.view.centre[j] * gain
                 if intercept and centred:
                     w[k] += value * centre
                 elif not intercept and not centred:

@@ -5,19 +5,60 @@ A line is a column of CSC or a row of CSR.
 
 import numpy as np
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, free
 
 from . cimport kernels
-from .columns cimport Columns, SparseColumns
+from .columns cimport Columns
 from .kernels cimport index, real
-from .matrix cimport CORRELATE, GATHER, MOMENTS, Matrix, Pass, Selection, new_pass
-from .memory cimport Arena, clear
+from .matrix cimport Matrix, Selection, gain_of
+from .memory cimport Arena, prefetch
 from .monitor cimport Monitor
+from .sparse_columns cimport Column, SparseColumns
 
 
 cdef enum:
-    MOST_PARTS = 4  # of a product with CSR; each needs a vector of its own
+    MOST_PARTS = 4  # of the rows of CSR; each needs sums of its own
+    BAND = 1 << 22  # entries of CSR that are read together
+    FAR = 1 << 17  # entries of a vector that is too long for the nearer caches
+
+
+cdef enum Operation:
+    SUM_COLUMNS, DOT_COLUMNS, COPY_COLUMNS, ADD_ROWS, ADD_SQUARED_ROWS, COUNT_IN_ROWS, COPY_FROM_ROWS
+
+
+cdef struct Pass:
+    # The arguments of any operation, as a job for threads and for one switch over storage types.
+    Operation operation
+    void* matrix
+    const double* vector
+    double* out
+    Selection* selection
+    Py_ssize_t first, stop  # the lines, where threads share out something else
+    # Sums of the columns' entries and squares.
+    const double* weight  # NULL if each is `unit`
+    double unit
+    double* mean
+    double* variance
+    # Gathering. From CSR, `wanted` has a bit for each column, and `place` its number.
+    Column* target
+    uint64_t* wanted
+    int* place
+    char* row_is_wanted
+    Py_ssize_t* filled
+
+
+cdef Pass new_pass(Operation operation, SparseMatrix X, const double* vector,
+                   double* out) noexcept nogil:
+    return Pass(operation, <void*>X, vector, out, NULL, 0, 0, NULL, 0, NULL, NULL, NULL, NULL,
+                NULL, NULL, NULL)
+
+
+cdef class Scratch(Arena):
+    cdef Py_ssize_t* last_line
+    cdef Py_ssize_t* filled
+    cdef uint64_t* wanted
+    cdef char* row_is_wanted
 
 
 cdef class SparseMatrix(Matrix):
@@ -44,7 +85,9 @@ cdef class SparseMatrix(Matrix):
         self.single = X.data.itemsize == 4
         self.wide_indices = X.indices.itemsize == 8
         self.pass_cost = 1.0 * size + 8.0 * self.n_lines
-        if not self.by_column:
+        if self.by_column:
+            self.column_start = self.start
+        else:
             self.shadow_bytes = size * (X.data.itemsize + X.indices.itemsize)
             self.shadow_cost = 8.0 * size
         cdef Scratch scratch = Scratch()
@@ -56,14 +99,21 @@ cdef class SparseMatrix(Matrix):
 
     cdef int moments(self, const double* weight, const double* vector, double* mean,
                      double* variance, double* product, Monitor monitor) except -1 nogil:
-        cdef Pass job = new_pass(MOMENTS, <void*>self, NULL, vector, 0, product, 0)
+        cdef Pass job = new_pass(SUM_COLUMNS, self, vector, product)
         cdef double vector_total = kernels.total(self.n_rows, vector)
         cdef Py_ssize_t j
         job.weight, job.mean, job.variance = weight, mean, variance
         if self.by_column:
+            job.weight, job.unit = NULL, weight[0]
+            for j in range(self.n_rows):
+                job.weight = job.weight if weight[j] == job.unit else weight
             monitor.share(do_pass, &job, self.n_lines, 1, 1.5 * self.pass_cost)
-        else:
-            self.in_order(&job, monitor)
+        while job.stop < self.n_lines and not self.by_column:
+            job.first = job.stop
+            while job.stop < self.n_lines and self.start[job.stop] - self.start[job.first] < BAND:
+                job.stop += 1
+            monitor.share(sum_rows, &job, 3, 1, 3 * self.pass_cost * (job.stop - job.first)
+                          / self.n_lines)
         for j in range(self.n_columns):
             variance[j] -= mean[j] * mean[j]
             product[j] -= mean[j] * vector_total
@@ -71,84 +121,106 @@ cdef class SparseMatrix(Matrix):
 
     cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
                        double* out, Monitor monitor) except -1 nogil:
-        cdef Py_ssize_t i, j, k, p = self.n_columns
-        cdef double total, cost = 8.0 * selection.count
-        cdef Pass job = new_pass(CORRELATE, <void*>self, selection, NULL, 0, NULL, p)
-        for i in range(selection.count * self.by_column):
+        cdef Py_ssize_t i, k, width = selection.count if self.by_column else self.n_columns
+        cdef double total, cost = 8.0 * width
+        cdef Pass job
+        for i in range(width * self.by_column):
             cost += self.start[selection.columns[i] + 1] - self.start[selection.columns[i]]
         for k in range(n_vectors):
-            job.vectors, job.out = vectors + k * self.n_rows, out + k * p
+            job = new_pass(DOT_COLUMNS, self, vectors + k * self.n_rows, out + k * width)
+            total = kernels.total(self.n_rows, job.vector)
             if self.by_column:
-                monitor.share(do_pass, &job, selection.count, 1, cost)
+                job.selection = selection
+                monitor.share(do_pass, &job, width, 1, cost)
+                for i in range(width):
+                    job.out[i] -= selection.centre[selection.columns[i]] * total
             else:
-                self.correlate_rows(&job, monitor)
-            total = kernels.total(self.n_rows, job.vectors)
-            for i in range(selection.count if self.by_column else p):
-                j = selection.columns[i] if self.by_column else i
-                job.out[j] -= selection.centre[j] * total
+                kernels.rescale(width, selection.centre, 0, -total, job.out)
+                self.add_rows(job, monitor)
         return 0
 
-    cdef int correlate_rows(self, Pass* job, Monitor monitor) except -1 nogil:
-        """Each part of the rows adds into its own vector: the first into out, others into mean."""
+    cdef int add_rows(self, Pass job, Monitor monitor) except -1 nogil:
+        """out += vector @ X. The first part of the rows adds into out, the others into copies."""
         cdef Py_ssize_t part, p = self.n_columns
-        job.count = max(1, min(<Py_ssize_t>MOST_PARTS, self.start[self.n_lines] // (10 * p)))
-        job.mean = <double*>calloc((job.count - 1) * p + 1, sizeof(double))
-        if job.mean == NULL:
+        cdef Py_ssize_t n_parts = min(max(self.start[self.n_lines] // (8 * p), 1), MOST_PARTS)
+        cdef Pass parts[MOST_PARTS]
+        n_parts -= n_parts == 3
+        cdef double* copies = <double*>calloc((n_parts - 1) * p + 1, sizeof(double))
+        if copies == NULL:
             raise MemoryError
-        clear(p, job.out)
+        job.operation = ADD_ROWS
+        self.split_rows(job, parts, n_parts)
+        for part in range(1, n_parts):
+            parts[part].out = copies + (part - 1) * p
         try:
-            monitor.share(do_parts, job, job.count, 1, self.pass_cost)
-            for part in range(job.count - 1):
-                kernels.axpy(p, 1, job.mean + part * p, job.out)
+            monitor.share(do_parts, parts, n_parts, 1, self.pass_cost)
+            for part in range(1, n_parts):
+                kernels.axpy(p, 1, parts[part].out, job.out)
         finally:
-            free(job.mean)
+            free(copies)
         return 0
+
+    cdef void split_rows(self, Pass job, Pass* parts, Py_ssize_t n_parts) noexcept nogil:
+        cdef Py_ssize_t part
+        for part in range(n_parts):
+            job.first, job.stop = job.stop, self.n_rows * (part + 1) // n_parts
+            parts[part] = job
 
     cdef int gather(self, Selection* selection, Columns target) except -1 nogil:
-        cdef Pass job = new_pass(GATHER, <void*>self, selection, NULL, 0, NULL, 0)
-        cdef Py_ssize_t i, j, size, n_entries = 0
-        (<SparseColumns>target).extend(selection.count, 0)
-        cdef Py_ssize_t* end = (<SparseColumns>target).start + target.count
-        job.target = <void*>target
-        if self.by_column:
-            for i in range(selection.count):
-                j = selection.columns[i]
-                end[i + 1] = self.start[j + 1] - self.start[j]
-        else:
-            target.reserve(&(<SparseColumns>target).position, self.n_columns, sizeof(int))
-            mark(<SparseColumns>target, selection, True)
-            self.in_order(&job, target.monitor)  # counts
-        for i in range(1, selection.count + 1):
-            size, end[i] = end[i], end[0] + n_entries
-            n_entries += size
-        (<SparseColumns>target).extend(selection.count, n_entries)
-        job.count = 1  # places: end[i + 1] goes from the start of column i to its end
-        if self.by_column:
-            target.monitor.share(do_pass, &job, selection.count, 1, 3.0 * n_entries)
-        else:
-            self.in_order(&job, target.monitor)
-            mark(<SparseColumns>target, selection, False)
-        target.count += selection.count
-        return 0
+        cdef Pass job = new_pass(COPY_COLUMNS, self, NULL, NULL)
+        cdef Py_ssize_t i, j, n_entries = 0
+        job.selection, job.target = selection, (<SparseColumns>target).plan(selection.count)
+        if not self.by_column:
+            with gil:
+                scratch = Scratch()
+                with nogil:
+                    return self.gather_from_rows(job, <SparseColumns>target, scratch)
+        cdef bint in_place = not (self.single or self.wide_indices or selection.gain)
+        for i in range(selection.count):
+            j = selection.columns[i]
+            job.target[i].size = self.start[j + 1] - self.start[j]
+            n_entries += job.target[i].size
+            if in_place:
+                job.target[i].values = <double*>self.values + self.start[j]
+                job.target[i].rows = <int*>self.indices + self.start[j]
+        (<SparseColumns>target).append(selection.count, in_place)
+        if in_place:
+            return 0
+        return target.monitor.share(do_pass, &job, selection.count, 1, 3.0 * n_entries)
 
-    cdef int in_order(self, Pass* job, Monitor monitor) except -1 nogil:
-        """A pass over rows that all write to the same places."""
-        cdef Py_ssize_t first = 0, step = 1 + <Py_ssize_t>(self.n_lines * 1e6 / self.pass_cost)
-        while first < self.n_lines:
-            do_pass(job, first, min(first + step, self.n_lines))
-            monitor.spend(2 * self.pass_cost * min(step, self.n_lines - first) / self.n_lines)
-            first += step
-        return 0
+    cdef int gather_from_rows(self, Pass job, SparseColumns target,
+                              Scratch scratch) except -1 nogil:
+        """Count the columns' entries in each part of the rows, and then copy them."""
+        cdef Py_ssize_t i, j, part, size, count = job.selection.count
+        cdef Pass parts[MOST_PARTS]
+        scratch.reserve(&scratch.wanted, self.n_columns // 64 + 1)
+        scratch.reserve(&scratch.row_is_wanted, self.n_rows, 1)
+        scratch.reserve(&scratch.filled, MOST_PARTS * (count + 8))
+        job.wanted, job.row_is_wanted = scratch.wanted, scratch.row_is_wanted
+        job.place = <int*>scratch.allot(self.n_columns * sizeof(int))
+        for i in range(count):
+            j = job.selection.columns[i]
+            job.wanted[j // 64] |= 1ULL << j % 64
+            job.place[j] = i
+        job.operation = COUNT_IN_ROWS
+        self.split_rows(job, parts, MOST_PARTS)
+        for part in range(MOST_PARTS):
+            parts[part].filled = scratch.filled + part * (count + 8)
+        target.monitor.share(do_parts, parts, MOST_PARTS, 1, self.pass_cost)
+        for i in range(count):
+            size = 0
+            for part in range(MOST_PARTS):
+                parts[part].operation = COPY_FROM_ROWS
+                parts[part].filled[i], size = size, size + parts[part].filled[i]
+            job.target[i].size = size
+        target.append(count, False)
+        return target.monitor.share(do_parts, parts, MOST_PARTS, 1, self.pass_cost)
 
     cdef Columns new_columns(self, Monitor monitor):
         return SparseColumns(self.n_rows, monitor)
 
     cdef Matrix build_shadow(self, Monitor monitor):
         return SparseMatrix(self.source.tocsc())
-
-
-cdef class Scratch(Arena):
-    cdef Py_ssize_t* last_line
 
 
 cdef bint check_indices(SparseMatrix X, const index* indices, Scratch scratch) except -1 nogil:
@@ -172,22 +244,22 @@ cdef bint check_indices(SparseMatrix X, const index* indices, Scratch scratch) e
     return repeated
 
 
-cdef void mark(SparseColumns target, Selection* selection, bint wanted) noexcept nogil:
-    """Set `position` to 1 + each column's place in the selection, or back to 0."""
-    cdef Py_ssize_t i
-    for i in range(selection.count):
-        target.position[selection.columns[i]] = (i + 1) * wanted
-        if wanted:
-            target.start[target.count + i + 1] = 0
+cdef void do_parts(void* parts, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    cdef Pass* part = <Pass*>parts + first
+    while part < <Pass*>parts + stop:
+        do_pass(part, part.first, part.stop)
+        part += 1
 
 
-cdef void do_parts(void* whole, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    cdef Pass job = (<Pass*>whole)[0]
-    cdef Py_ssize_t part, n = (<SparseMatrix>job.matrix).n_rows
-    for part in range(first, stop):
-        if part:
-            job.out = job.mean + (part - 1) * job.stride
-        do_pass(&job, n * part // job.count, n * (part + 1) // job.count)
+cdef void sum_rows(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """The three sums of `moments` are three parts, which write to different places."""
+    cdef Pass* whole = <Pass*>job
+    cdef Pass parts[3]
+    parts[0] = parts[1] = parts[2] = whole[0]
+    parts[0].operation, parts[0].vector, parts[0].out = ADD_SQUARED_ROWS, whole.weight, whole.variance
+    parts[1].operation, parts[1].vector, parts[1].out = ADD_ROWS, whole.weight, whole.mean
+    parts[2].operation = ADD_ROWS
+    do_parts(parts, first, stop)
 
 
 cdef void do_pass(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
@@ -208,9 +280,23 @@ cdef void do_typed_pass(const real* values, const index* indices, Pass* job, Py_
                         Py_ssize_t stop) noexcept nogil:
     cdef const Py_ssize_t* start = (<SparseMatrix>job.matrix).start
     cdef bint by_column = (<SparseMatrix>job.matrix).by_column
-    cdef Py_ssize_t i, line, at
+    cdef const Py_ssize_t* lines = job.selection.columns if by_column and job.selection else NULL
+    cdef const double* scattered = job.vector if by_column else job.out
+    cdef Py_ssize_t i, e, line, at
+    if (<SparseMatrix>job.matrix).n_rows + (<SparseMatrix>job.matrix).n_columns - (
+            <SparseMatrix>job.matrix).n_lines < FAR:
+        scattered = NULL
     for i in range(first, stop):
-        line = job.selection.columns[i] if by_column and job.selection else i
+        if lines:
+            at = start[lines[min(i + 8, stop - 1)]]
+            prefetch(values + at)
+            prefetch(indices + at)
+        if scattered:
+            line = min(i + 1 + 2 * by_column, stop - 1)
+            line = lines[line] if lines else line
+            for e in range(start[line], min(start[line + 1], start[line] + 64)):
+                prefetch(scattered + indices[e])
+        line = lines[i] if lines else i
         at = start[line]
         if by_column:
             read_column(start[line + 1] - at, values + at, indices + at, job, line, i)
@@ -221,44 +307,40 @@ cdef void do_typed_pass(const real* values, const index* indices, Pass* job, Py_
 cdef inline void read_column(Py_ssize_t size, const real* x, const index* rows, Pass* job,
                              Py_ssize_t j, Py_ssize_t place) noexcept nogil:
     cdef Py_ssize_t e
-    cdef Py_ssize_t* end
-    cdef double first = 0, second = 0, product = 0
-    if job.operation == CORRELATE:
-        job.out[j] = kernels.sparse_dot(size, x, rows, job.vectors)
-    elif job.operation == MOMENTS:
+    cdef double first = 0, second = 0, product = 0, term
+    if job.operation == DOT_COLUMNS:
+        job.out[place] = kernels.sparse_dot(size, x, rows, job.vector)
+    elif job.operation == SUM_COLUMNS:
         for e in range(size):
-            first += job.weight[rows[e]] * x[e]
-            second += job.weight[rows[e]] * x[e] * x[e]
-            product += job.vectors[rows[e]] * x[e]
+            term = x[e] * (job.weight[rows[e]] if job.weight else job.unit)
+            first += term
+            second += term * x[e]
+            product += job.vector[rows[e]] * x[e]
         job.mean[j], job.variance[j], job.out[j] = first, second, product
     else:
-        end = (<SparseColumns>job.target).start + (<SparseColumns>job.target).count + place + 1
-        kernels.rescale(size, x, 0, job.selection.gain[j],
-                        (<SparseColumns>job.target).values + end[0])
+        kernels.rescale(size, x, 0, gain_of(job.selection.gain, j), job.target[place].values)
         for e in range(size):
-            (<SparseColumns>job.target).rows[end[0] + e] = rows[e]
-        end[0] += size
+            job.target[place].rows[e] = rows[e]
 
 
 cdef inline void read_row(Py_ssize_t size, const real* x, const index* columns, Pass* job,
                           Py_ssize_t row) noexcept nogil:
-    cdef Py_ssize_t e, j, place
-    cdef Py_ssize_t* end
-    if job.operation == CORRELATE:
-        kernels.sparse_axpy(size, job.vectors[row], x, columns, job.out, NULL)
-    elif job.operation == MOMENTS:
+    cdef Py_ssize_t e, place
+    cdef size_t j
+    cdef const uint64_t* wanted = job.wanted
+    if job.operation == ADD_ROWS:
+        kernels.sparse_axpy(size, job.vector[row], x, columns, job.out, NULL)
+    elif job.operation == ADD_SQUARED_ROWS:
+        for e in range(size):
+            job.out[columns[e]] += job.vector[row] * x[e] * x[e]
+    elif job.operation == COUNT_IN_ROWS or job.row_is_wanted[row]:
         for e in range(size):
             j = columns[e]
-            job.mean[j] += job.weight[row] * x[e]
-            job.variance[j] += job.weight[row] * x[e] * x[e]
-            job.out[j] += job.vectors[row] * x[e]
-    else:
-        end = (<SparseColumns>job.target).start + (<SparseColumns>job.target).count
-        for e in range(size):
-            j = columns[e]
-            place = (<SparseColumns>job.target).position[j]
-            if place:
-                if job.count:
-                    (<SparseColumns>job.target).rows[end[place]] = row
-                    (<SparseColumns>job.target).values[end[place]] = x[e] * job.selection.gain[j]
-                end[place] += 1
+            if wanted[j // 64] >> j % 64 & 1:
+                place = job.place[j]
+                if job.operation == COPY_FROM_ROWS:
+                    job.target[place].rows[job.filled[place]] = row
+                    job.target[place].values[job.filled[place]] = (
+                        x[e] * gain_of(job.selection.gain, j))
+                job.filled[place] += 1
+                job.row_is_wanted[row] = True

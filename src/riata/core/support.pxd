@@ -14,8 +14,9 @@ cdef class SupportNewton(Arena):
     cdef Certificate certificate
     cdef Preconditioner preconditioner
     cdef bint factored
-    cdef double decrease, product_cost
-    cdef Py_ssize_t n_active
+    cdef double decrease
+    cdef Py_ssize_t n_active, n_variables
+    cdef Py_ssize_t* variables
     cdef Py_ssize_t* active
     cdef double* correlation
     cdef double* downhill

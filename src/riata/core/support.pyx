@@ -63,7 +63,7 @@ cdef class SupportNewton(Arena):
 
             copy(m, self.trial, coef)
             kernels.axpy(model.state_size, length, self.moved_state, model.state)
-            kernels.axpy(m, -length, self.product, self.correlation)
+            kernels.axpy(m, length, self.product, self.correlation)
             self.decrease += length * (slope - length * bend / 2)
             restart = walked or length == limit
             if factored and n_steps and not restart:
@@ -78,21 +78,22 @@ cdef class SupportNewton(Arena):
         if self.factored:
             self.preconditioner.update(model)
         self.reserve(&self.active, n_blocks)
+        self.reserve(&self.variables, m)
         self.reserve(&self.moved_state, model.state_size)
         self.reserve(&self.correlation, 7 * m)
         self.downhill, self.newton_step = self.correlation + m, self.correlation + 2 * m
         self.direction, self.product = self.correlation + 3 * m, self.correlation + 4 * m
         self.trial, self.remaining = self.correlation + 5 * m, self.correlation + 6 * m
         clear(5 * m, self.correlation)
-        self.n_active, self.product_cost = 0, 0
+        self.n_active = self.n_variables = 0
         for b in range(n_blocks):
             if self.preconditioner.is_smooth(b):
                 self.active[self.n_active], block = b, &self.working_set.blocks[b]
                 self.n_active += 1
                 for v in range(block.start, block.start + block.size):
-                    self.correlation[v] = model.correlation(model.state, v)
-                    self.product_cost += model.update_cost(v) + 20
-        return 0
+                    self.variables[self.n_variables] = v
+                    self.n_variables += 1
+        return model.read(model.state, self.variables, self.n_variables, self.correlation)
 
     cdef double find_downhill(self) noexcept nogil:
         """Set the objective's negative gradient; return its largest entry, per unit of column."""
@@ -151,30 +152,22 @@ cdef class SupportNewton(Arena):
         cdef Py_ssize_t m = self.working_set.size, limiting, v
         cdef double length = 0
         copy(m, self.working_set.coef, self.trial)
-        copy(m, self.downhill, self.remaining)
         while length < 1:
             length = min(self.room(self.trial, self.newton_step, &limiting), 1.0)
             kernels.axpy(m, length, self.newton_step, self.trial)
             if length < 1:
                 self.stop_at_kink(limiting, self.newton_step)
-                kernels.rescale(m, self.remaining, 0, 1 - length, self.remaining)
-                self.precondition(self.remaining, self.newton_step)
+                clear(m, self.newton_step)
+                self.preconditioner.factor.solve_again(1 - length, self.newton_step)
         for v in range(m):
             self.direction[v] = self.trial[v] - self.working_set.coef[v]
         return 0
 
     cdef double multiply(self, Quadratic model) except? -1 nogil:
-        """product = X'HX @ direction; return direction @ product."""
-        cdef Py_ssize_t v, m = self.working_set.size
-        clear(model.state_size, self.moved_state)
-        for v in range(m):
-            if self.direction[v] != 0:
-                model.move(self.moved_state, v, self.direction[v])
-        for v in range(m):
-            if self.direction[v] != 0 or self.correlation[v] != 0:
-                self.product[v] = -model.correlation(self.moved_state, v)
-        self.working_set.monitor.spend(self.product_cost)
-        return kernels.dot(m, self.direction, self.product)
+        """product = -X'HX @ direction; return the curvature along the direction."""
+        model.multiply(self.direction, self.moved_state)
+        model.read(self.moved_state, self.variables, self.n_variables, self.product)
+        return -kernels.dot(self.working_set.size, self.direction, self.product)
 
     cdef double penalty_curvature(self) noexcept nogil:
         cdef Py_ssize_t i, m = self.working_set.size

@@ -31,9 +31,12 @@ cdef class WorkingSet(Arena):
     cdef Py_ssize_t* slot
     cdef Py_ssize_t* output
     cdef Py_ssize_t* column
+    cdef Py_ssize_t* every
 
-    cdef Py_ssize_t* slot_after
+    cdef int* slot_after
     cdef Py_ssize_t* pending
+    cdef Py_ssize_t* chosen
+    cdef double* chosen_coef
     cdef double* class_mean
 
     cdef int admit(self, const Candidate* candidates, Py_ssize_t count) except -1 nogil
@@ -43,6 +46,8 @@ cdef class WorkingSet(Arena):
     cdef double penalty_value(self, const double* coef) noexcept nogil
     cdef double ridge_value(self) noexcept nogil
     cdef int add_prediction(self, const double* coef, double* eta) except -1 nogil
+    cdef void correlate(self, const Py_ssize_t* variables, Py_ssize_t count, const double* residual,
+                        double* out) noexcept nogil
 
 
 cdef inline Py_ssize_t n_movable(WorkingSet working_set) noexcept nogil:

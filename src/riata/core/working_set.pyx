@@ -2,9 +2,13 @@
 
 from libc.math cimport INFINITY
 
-from .matrix cimport Selection
+from .matrix cimport Selection, gain_of
 from .memory cimport clear
 from .penalty cimport clip, group_column, group_size
+
+
+cdef enum:
+    WINDOW = 96
 
 
 cdef class WorkingSet(Arena):
@@ -25,7 +29,7 @@ cdef class WorkingSet(Arena):
         self.column_ridge = self.borrow(ridge, p)
         self.widest = 1
         self.reserve(&self.admitted, penalty.n_groups * self.blocks_per_group, 1)
-        self.reserve(&self.slot_after, p)  # 1 + each column's slot, or 0
+        self.reserve(&self.slot_after, p, sizeof(int))  # 1 + each column's slot, or 0
         self.reserve(&self.blocks, n_outputs, sizeof(Block))
         if view.fit_intercept:
             self.columns.append_ones()
@@ -41,12 +45,14 @@ cdef class WorkingSet(Arena):
         self.reserve(&self.slot, room)
         self.reserve(&self.output, room)
         self.reserve(&self.column, room)
+        self.reserve(&self.every, room)
+        self.every[v] = v
         self.coef[v], self.slot[v], self.output[v], self.column[v] = start, slot, output, column
         if self.column_ridge:
             self.reserve(&self.ridge, room)
             self.ridge[v] = 0
             if column >= 0:
-                self.ridge[v] = self.column_ridge[column] * self.view.gain[column] ** 2
+                self.ridge[v] = self.column_ridge[column] * gain_of(self.view.gain, column) ** 2
         self.size += 1
         return 0
 
@@ -64,9 +70,9 @@ cdef class WorkingSet(Arena):
             self.penalty.describe(group, block)
             block.start = self.size
             if self.penalty.lower:
-                block.lower /= self.view.gain[group]
+                block.lower /= gain_of(self.view.gain, group)
             if self.penalty.upper:
-                block.upper /= self.view.gain[group]
+                block.upper /= gain_of(self.view.gain, group)
             for i in range(size):
                 j = group_column(self.penalty, group, i)
                 if self.view.norm[j] == 0 and clip(block, 0) == 0 and not self.keeps_constants:
@@ -120,9 +126,35 @@ cdef class WorkingSet(Arena):
         return result / 2
 
     cdef int add_prediction(self, const double* coef, double* eta) except -1 nogil:
-        cdef Py_ssize_t v
-        for v in range(self.size):
-            if coef[v] != 0:
-                self.columns.axpy(self.slot[v], coef[v], eta + self.output[v] * self.n_rows, NULL)
-                self.monitor.spend(self.columns.pass_cost(self.slot[v]))
+        """eta += X @ coef. Several outputs go a window at a time, and share its columns."""
+        cdef Py_ssize_t k, v, count, first = 0
+        cdef Py_ssize_t window = self.size if self.n_outputs == 1 else 16 * self.n_outputs
+        self.reserve(&self.chosen, window)
+        self.reserve(&self.chosen_coef, window)
+        while first < self.size:
+            for k in range(self.n_outputs):
+                count = 0
+                for v in range(first, min(first + window, self.size)):
+                    self.chosen[count], self.chosen_coef[count] = self.slot[v], coef[v]
+                    count += (coef[v] != 0) & (self.output[v] == k)
+                self.columns.combine(self.chosen, count, self.chosen_coef, eta + k * self.n_rows)
+            first += window
         return 0
+
+    cdef void correlate(self, const Py_ssize_t* variables, Py_ssize_t count, const double* residual,
+                        double* out) noexcept nogil:
+        """out[v] = x_v @ residual, for the listed variables. Threads may call it at once."""
+        cdef Py_ssize_t chosen[WINDOW]
+        cdef Py_ssize_t slots[WINDOW]
+        cdef double products[WINDOW]
+        cdef Py_ssize_t i, k, n_chosen, first = 0
+        while first < count:
+            for k in range(self.n_outputs):
+                n_chosen = 0
+                for i in range(first, min(first + WINDOW, count)):
+                    chosen[n_chosen], slots[n_chosen] = variables[i], self.slot[variables[i]]
+                    n_chosen += self.output[variables[i]] == k
+                self.columns.dots(slots, n_chosen, residual + k * self.n_rows, products)
+                for i in range(n_chosen):
+                    out[chosen[i]] = products[i]
+            first += WINDOW

@@ -1,0 +1,31 @@
+from .hessian cimport Hessian
+from .memory cimport Arena
+from .newton cimport Newton
+from .working_set cimport WorkingSet
+
+
+cdef enum:
+    DEPTH = 8
+
+
+cdef class QuasiNewton(Arena):
+    cdef Newton newton
+    cdef Hessian hessian
+    cdef WorkingSet working_set
+    cdef Py_ssize_t size, count
+    cdef double alpha, rent
+    cdef double overlap[DEPTH]
+    cdef double* ridge
+    cdef double* downhill
+    cdef double* direction
+    cdef double* moves
+    cdef double* changes
+
+    cdef bint applies(self) noexcept nogil
+    cdef int minimise(self, double tol) except -1 nogil
+    cdef int prepare(self) except -1 nogil
+    cdef double read_gradient(self) except? -1 nogil
+    cdef void find_direction(self) noexcept nogil
+    cdef void precondition(self, double* vector) noexcept nogil
+    cdef double search_line(self) except -1 nogil
+    cdef int move(self, double length) except -1 nogil

@@ -1,0 +1,186 @@
+"""L-BFGS, for a ridge penalty on more columns than Newton's method can cheaply factorise.
+
+An iteration is two products with X. Whatever it leaves undone, Newton's method finishes.
+"""
+
+from libc.math cimport INFINITY, fabs
+
+from . cimport kernels
+from .hessian cimport row_weights
+from .memory cimport clear, copy
+from .penalty cimport Block
+from .planner cimport AUTO
+from .working_set cimport has_free_columns
+
+
+cdef enum:
+    RESCALING = 16  # iterations between two looks at the Hessian's diagonal
+    FREE_STEPS = 4  # iterations for an alpha that Newton's method would spend too
+
+
+cdef class QuasiNewton(Arena):
+    """Remembers the last DEPTH `moves`, the `changes` in the gradient, and their `overlap`.
+
+    It gives way for good once the `rent` for its iterations would have bought a few factors.
+    """
+
+    def __init__(self, Newton newton):
+        self.newton, self.hessian, self.working_set = newton, newton.hessian, newton.working_set
+
+    cdef bint applies(self) noexcept nogil:
+        return (self.newton.descent.is_smooth() and self.newton.descent.planner.update == AUTO
+                and self.newton.certificate.is_available() and not self.newton.loss.quadratic
+                and not has_free_columns(self.working_set)
+                and self.rent < 3 * self.newton.descent.planner.newton_cost(1))
+
+    cdef int minimise(self, double tol) except -1 nogil:
+        """Return whether the certificate meets the tolerance."""
+        cdef Py_ssize_t m = self.working_set.size, n_steps = 0
+        cdef double work, gap
+        cdef double* change = NULL
+        if not self.applies():
+            return False
+        self.prepare()
+        self.newton.evaluate()
+        self.newton.waste = INFINITY  # any Gram matrix is left behind
+        while True:
+            work = self.working_set.monitor.work
+            if n_steps % RESCALING == 0:
+                self.hessian.refresh()
+            gap = self.read_gradient()
+            if change:
+                kernels.axpy(m, -1, self.downhill, change)
+                self.overlap[self.count % DEPTH] = kernels.dot(m, change, change - DEPTH * m)
+                self.count = self.count + 1 if self.overlap[self.count % DEPTH] > 0 else 0
+            if gap <= 0.9 * tol * self.newton.objective:
+                self.newton.certify(1)
+                return self.newton.error() <= tol
+            if self.newton.descent.iterations_left <= 1 or (
+                    n_steps % RESCALING == RESCALING - 1 and not self.applies()):
+                return False
+            self.find_direction()
+            if self.search_line() == 0:
+                return False
+            change = self.changes + self.count % DEPTH * m
+            copy(m, self.direction, change - DEPTH * m)
+            copy(m, self.downhill, change)
+            self.newton.descent.iterations_left -= 1
+            n_steps += 1
+            self.rent += (self.working_set.monitor.work - work) * (n_steps > FREE_STEPS)
+
+    cdef int prepare(self) except -1 nogil:
+        """Bring the penalty's curvature, and the memory, to the present alpha."""
+        cdef Py_ssize_t b, i, v, m = self.working_set.size
+        cdef double alpha = self.working_set.penalty.alpha
+        cdef Block* block
+        self.reserve(&self.ridge, (3 + 2 * DEPTH) * m)
+        self.downhill, self.direction = self.ridge + m, self.ridge + 2 * m
+        self.moves, self.changes = self.ridge + 3 * m, self.ridge + (3 + DEPTH) * m
+        for b in range(self.working_set.n_blocks):
+            block = &self.working_set.blocks[b]
+            for v in range(block.start, block.start + block.size):
+                self.ridge[v] = alpha * block.l2
+        if m != self.size:
+            self.size, self.count = m, 0
+        for i in range(min(self.count, <Py_ssize_t>DEPTH)):
+            kernels.weighted_axpy(m, 1 - self.alpha / alpha, self.moves + i * m,
+                                  self.changes + i * m, self.ridge)
+            self.overlap[i] = kernels.dot(m, self.moves + i * m, self.changes + i * m)
+            if not self.overlap[i] > 0:
+                self.count = 0
+        self.alpha = alpha
+        return 0
+
+    cdef double read_gradient(self) except? -1 nogil:
+        """Set `downhill` and the dual point, and return the penalty's share of the gap.
+
+        The dual point is the residual, less the multiple of the curvature that makes its sum 0.
+        """
+        cdef Py_ssize_t k, v, n = self.hessian.n_rows, m = self.size
+        cdef const double* coef = self.working_set.coef
+        cdef const double* totals
+        cdef double gap = 0, slope
+        self.hessian.extend()
+        self.newton.certificate.extend()
+        self.newton.descent.n_current = 0
+        self.newton.descent.read_at(self.newton.residual)
+        totals = (self.newton.descent.residual_updates.state
+                  + self.newton.descent.residual_updates.totals_at)
+        for v in range(m):
+            slope = self.newton.certificate.correlation[v] - self.ridge[v] * coef[v]
+            gap += slope * slope / (2 * self.ridge[v]) if self.ridge[v] > 0 else 0
+            self.downhill[v] = slope + self.hessian.mean[v] * totals[self.working_set.output[v]]
+        copy(self.newton.size, self.newton.residual, self.newton.dual)
+        for k in range(self.hessian.n_outputs if self.hessian.centred else 0):
+            kernels.axpy(n * self.newton.loss.has_conjugate,
+                         -totals[k] / self.hessian.weight_total[k], row_weights(self.hessian, k),
+                         self.newton.dual + k * n)
+        return gap
+
+    cdef void find_direction(self) noexcept nogil:
+        """Nocedal's two loops."""
+        cdef Py_ssize_t m = self.size, oldest = max(self.count - DEPTH, 0), i, at
+        cdef double share[DEPTH]
+        cdef double scale = 1
+        cdef double* d = self.direction
+        if self.count:
+            at = (self.count - 1) % DEPTH
+            copy(m, self.changes + at * m, d)
+            self.precondition(d)
+            scale = self.overlap[at] / kernels.dot(m, d, self.changes + at * m)
+        copy(m, self.downhill, d)
+        for i in range(self.count - 1, oldest - 1, -1):
+            at = i % DEPTH
+            share[at] = kernels.dot(m, self.moves + at * m, d) / self.overlap[at]
+            kernels.axpy(m, -share[at], self.changes + at * m, d)
+        self.precondition(d)
+        kernels.rescale(m, d, 0, scale, d)
+        for i in range(oldest, self.count):
+            at = i % DEPTH
+            kernels.axpy(m, share[at] - kernels.dot(m, self.changes + at * m, d) / self.overlap[at],
+                         self.moves + at * m, d)
+
+    cdef void precondition(self, double* vector) noexcept nogil:
+        """Divide by the Hessian's diagonal, in coordinates where the columns are centred."""
+        cdef Py_ssize_t k, v, n_centres = self.hessian.n_outputs * self.hessian.centred
+        cdef const Py_ssize_t* output = self.working_set.output
+        cdef const double* mean = self.hessian.mean
+        cdef double curvature
+        for v in range(n_centres, self.size):
+            curvature = self.hessian.diagonal[v] + self.ridge[v]
+            vector[v] = (vector[v] - mean[v] * vector[output[v]]) / curvature if curvature else 0
+        for k in range(n_centres):
+            vector[k] = 0 if self.hessian.loss.entangled else vector[k] / self.hessian.weight_total[k]
+        if n_centres == 1:
+            vector[0] -= kernels.dot(self.size - 1, mean + 1, vector + 1)
+        for v in range(n_centres, self.size if n_centres > 1 else 0):
+            vector[output[v]] -= mean[v] * vector[v]
+
+    cdef double search_line(self) except -1 nogil:
+        """Move to near the least objective along `direction`, which becomes the move made."""
+        cdef Py_ssize_t _, m = self.size
+        cdef double before = self.newton.objective, length = 0, wanted = 1, slope
+        cdef double start = kernels.dot(m, self.downhill, self.direction)
+        clear(self.newton.size, self.newton.step)
+        self.working_set.add_prediction(self.direction, self.newton.step)
+        for _ in range(12 if start > 0 else 0):
+            self.move(wanted - length)
+            length = wanted
+            slope = (kernels.dot(self.newton.size, self.newton.residual, self.newton.step)
+                     - kernels.weighted_dot(m, self.working_set.coef, self.direction, self.ridge))
+            if fabs(slope) <= 0.25 * start and self.newton.objective <= before:
+                break
+            wanted = length * min(max(start / max(start - slope, 1e-300), 0.05), 8.0)  # the secant
+            if not self.newton.objective <= before:
+                wanted = min(wanted, length / 2) if wanted > 0 else length / 20
+        if not self.newton.objective < before:
+            self.move(-length)
+            return 0
+        kernels.rescale(m, self.direction, 0, length, self.direction)
+        return length
+
+    cdef int move(self, double length) except -1 nogil:
+        kernels.axpy(self.size, length, self.direction, self.working_set.coef)
+        kernels.axpy(self.newton.size, length, self.newton.step, self.newton.eta)
+        self.working_set.monitor.spend(self.newton.loss.cost)
+        return self.newton.evaluate()

@@ -1,0 +1,31 @@
+cimport cython
+
+from .columns cimport Columns
+
+
+cdef struct Column:
+    double* values
+    int* rows
+    Py_ssize_t size
+
+
+cdef struct Row:
+    Py_ssize_t start
+    int size, capacity
+    int counted  # scratch; 0 between calls
+
+
+@cython.final
+cdef class SparseColumns(Columns):
+    cdef Column* column
+    cdef Py_ssize_t n_entries, n_indexed, n_indexed_entries, n_row_entries
+    cdef Row* row_index
+    cdef double* row_values
+    cdef int* row_slots
+    cdef double* sums
+
+    cdef Column* plan(self, Py_ssize_t count) except NULL nogil
+    cdef int append(self, Py_ssize_t count, bint in_place) except -1 nogil
+    cdef int index_rows(self) except -1 nogil
+    cdef void multiply_all(self, Py_ssize_t slot, const double* weight,
+                           Py_ssize_t low) noexcept nogil

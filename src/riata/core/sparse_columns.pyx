@@ -1,0 +1,188 @@
+"""The working set's columns, when X is sparse."""
+
+cimport cython
+from libc.string cimport memcpy
+
+from . cimport kernels
+from .memory cimport clear, copy, prefetch
+
+
+cdef inline void fetch(const Column* x) noexcept nogil:
+    prefetch(x.values)
+    prefetch(x.values + 8)
+    prefetch(x.rows)
+
+
+@cython.final
+cdef class SparseColumns(Columns):
+    """Stored by columns and, once a Gram block is wanted, by rows too."""
+
+    cdef Column* plan(self, Py_ssize_t count) except NULL nogil:
+        """The next `count` columns, for the caller to give their sizes."""
+        self.reserve(&self.column, self.count + count, sizeof(Column))
+        return self.column + self.count
+
+    cdef int append(self, Py_ssize_t count, bint in_place) except -1 nogil:
+        """Add the planned columns. Unless they point into X, they get room for their entries."""
+        cdef Py_ssize_t slot, total = 0
+        for slot in range(self.count, self.count + count):
+            total += self.column[slot].size
+        cdef double* values = NULL if in_place else <double*>self.allot(12 * total)
+        cdef int* rows = NULL if in_place else <int*>(values + total)
+        for slot in range(self.count, self.count + count * (not in_place)):
+            self.column[slot].values, self.column[slot].rows = values, rows
+            values += self.column[slot].size
+            rows += self.column[slot].size
+        self.count += count
+        self.n_entries += total
+        return 0
+
+    cdef int append_ones(self) except -1 nogil:
+        cdef Column* ones = self.plan(1)
+        cdef Py_ssize_t i
+        ones.size = self.n_rows
+        self.append(1, False)
+        for i in range(self.n_rows):
+            ones.rows[i], ones.values[i] = i, 1
+        return 0
+
+    cdef double dot(self, Py_ssize_t slot, const double* vector,
+                    const double* weight) noexcept nogil:
+        cdef Column x = self.column[slot]
+        cdef Py_ssize_t e
+        cdef double result = 0
+        if weight == NULL:
+            return kernels.sparse_dot(x.size, x.values, x.rows, vector)
+        for e in range(x.size):
+            result += x.values[e] * weight[x.rows[e]] * vector[x.rows[e]]
+        return result
+
+    cdef void axpy(self, Py_ssize_t slot, double a, double* vector,
+                   const double* weight) noexcept nogil:
+        cdef Column* x = self.column + slot
+        kernels.sparse_axpy(x.size, a, x.values, x.rows, vector, weight)
+
+    cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vector,
+                   double* out) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            fetch(self.column + slots[min(i + 3, count - 1)])
+            out[i] = self.dot(slots[i], vector, NULL)
+
+    cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
+                     double* vector) except -1 nogil:
+        cdef Py_ssize_t i
+        cdef double cost = 0
+        for i in range(count):
+            fetch(self.column + slots[min(i + 3, count - 1)])
+            self.axpy(slots[i], a[i], vector, NULL)
+            cost += self.pass_cost(slots[i])
+        return self.monitor.spend(cost)
+
+    cdef double square(self, Py_ssize_t slot, const double* weight, double* total) noexcept nogil:
+        cdef Column x = self.column[slot]
+        cdef Py_ssize_t e
+        cdef double term, first = 0, second = 0
+        if weight == NULL:
+            total[0] = kernels.total(x.size, x.values)
+            return kernels.dot(x.size, x.values, x.values)
+        for e in range(x.size):
+            term = x.values[e] * weight[x.rows[e]]
+            first += term
+            second += term * x.values[e]
+        total[0] = first
+        return second
+
+    cdef int index_rows(self) except -1 nogil:
+        """Add the new columns to the row-wise copy. A row that is full moves to the end."""
+        cdef Py_ssize_t slot, e, r, end
+        cdef Column x
+        cdef Row* row
+        self.reserve(&self.row_index, self.n_rows, sizeof(Row))
+        for slot in range(self.n_indexed, self.count):
+            x = self.column[slot]
+            for e in range(x.size):
+                self.row_index[x.rows[e]].counted += 1
+        for r in range(self.n_rows):
+            row, end = &self.row_index[r], self.n_row_entries
+            if row.size + row.counted > row.capacity:
+                row.capacity = min(2 * <Py_ssize_t>(row.size + row.counted), 1 << 30)
+                self.reserve(&self.row_values, end + row.capacity)
+                self.reserve(&self.row_slots, end + row.capacity, sizeof(int))
+                copy(row.size, self.row_values + row.start, self.row_values + end)
+                memcpy(self.row_slots + end, self.row_slots + row.start, row.size * sizeof(int))
+                row.start, self.n_row_entries = end, end + row.capacity
+            row.counted = 0
+        for slot in range(self.n_indexed, self.count):
+            x = self.column[slot]
+            for e in range(x.size):
+                row = &self.row_index[x.rows[min(e + 8, x.size - 1)]]
+                prefetch(self.row_values + row.start + row.size)
+                prefetch(self.row_slots + row.start + row.size)
+                row = &self.row_index[x.rows[e]]
+                self.row_values[row.start + row.size] = x.values[e]
+                self.row_slots[row.start + row.size] = slot
+                row.size += 1
+            self.monitor.spend(10 * x.size)
+        self.n_indexed, self.n_indexed_entries = self.count, self.n_entries
+        return 0
+
+    cdef int cross(self, const Py_ssize_t* a, Py_ssize_t n_a, const Py_ssize_t* b, Py_ssize_t n_b,
+                   const double* weight, double* out) except -1 nogil:
+        """Each column of b is multiplied with all columns at once, through the rows it is in."""
+        cdef Py_ssize_t i, j, low = self.count if a == b else 0
+        if self.n_indexed < self.count:
+            self.index_rows()
+        cdef double cost = self.cross_cost(n_a, n_b) / n_b / (1 + (a == b))
+        self.reserve(&self.sums, self.count)
+        for j in range(n_b - 1, -1, -1):
+            low = min(low, b[j])
+            self.multiply_all(b[j], weight, low)
+            if a == b:
+                for i in range(j, n_b):
+                    out[j * n_b + i] += self.sums[b[i]]
+            else:
+                for i in range(n_a):
+                    out[i * n_b + j] += self.sums[a[i]]
+            self.monitor.spend(cost)
+        for j in range(n_b if a == b else 0):
+            for i in range(self.column[b[j]].size):
+                self.row_index[self.column[b[j]].rows[i]].counted = 0
+        return 0
+
+    cdef void multiply_all(self, Py_ssize_t slot, const double* weight,
+                           Py_ssize_t low) noexcept nogil:
+        """sums[s] = x[s] @ (weight * x[slot]), for the slots from `low` on.
+
+        From call to call `low` falls, and each row has `counted` its entries from there on.
+        """
+        cdef Column x = self.column[slot]
+        cdef Py_ssize_t i, e, end, count
+        cdef Row* row
+        clear(self.count - low, self.sums + low)
+        for e in range(x.size):
+            prefetch(self.row_index + x.rows[min(e + 12, x.size - 1)])
+            row = self.row_index + x.rows[min(e + 3, x.size - 1)]
+            end = row.start + row.size
+            for i in range(end - min(row.counted + 4 if low else row.size, 128), end + 15, 16):
+                prefetch(self.row_values + i)
+                prefetch(self.row_values + i + 8)
+                prefetch(self.row_slots + i)
+            row = self.row_index + x.rows[e]
+            end, count = row.start + row.size, row.counted if low else row.size
+            if low:
+                while count < row.size and self.row_slots[end - count - 1] >= low:
+                    count += 1
+                row.counted = count
+            kernels.sparse_axpy(count, x.values[e] * weight[x.rows[e]] if weight else x.values[e],
+                                self.row_values + end - count, self.row_slots + end - count,
+                                self.sums, NULL)
+
+    cdef double pass_cost(self, Py_ssize_t slot) noexcept nogil:
+        return 12 + 0.7 * self.column[slot].size
+
+    cdef double cross_cost(self, double n_a, double n_b) noexcept nogil:
+        cdef double entries = self.n_entries / max(<double>self.count, 1.0)
+        cdef double unindexed = self.n_entries - self.n_indexed_entries
+        return (200 + 12 * unindexed + 1.5 * n_a * n_b
+                + n_b * entries * (20 + 1.0 * n_a * entries / self.n_rows))
