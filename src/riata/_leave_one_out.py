@@ -62,7 +62,7 @@ class RidgeSpectrum:
         if p < n:
             gram = gram_matrix(data, view, settings)
         else:
-            gram = row_products(design, centre) * np.outer(self.root, self.root)
+            gram = row_products(design, view) * np.outer(self.root, self.root)
         values, vectors = scipy.linalg.eigh(gram, driver="evd", check_finite=False)
         kept = values > values[-1] * 1e-15 * len(values)
         self.values, self.basis = values[kept], vectors[:, kept]
@@ -82,7 +82,7 @@ class RidgeSpectrum:
         self.null_deviance = float(np.vdot(y, y))
         self.squares, self.loadings = self.basis**2, y @ self.basis
         # What no amount of fitting explains. It is 0 where the columns span the row.
-        self.free_leverage = 1 - settings.fit_intercept * weight - self.squares.sum(axis=1)
+        self.free_leverage = 1 - settings.fit_intercept * weight - self.squares @ np.ones(kept.sum())
         self.free_residual = y - self.loadings @ self.basis.T
         spanned = self.free_leverage < 1e-11
         self.free_leverage[spanned] = self.free_residual[:, spanned] = 0

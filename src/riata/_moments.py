@@ -19,6 +19,7 @@ from .core.products import RowProducts
 
 CHUNK_FLOPS = 3.5e9  # keeps Ctrl-C quick
 CHUNK_ENTRIES = 2**19  # of a centred copy, so that it stays in the cache
+SMALL_OFFSET = 3  # standard deviations of centring that can be taken off a product afterwards
 N_SUMS = 4  # fixed, so that rounding does not depend on the number of threads
 
 
@@ -98,9 +99,9 @@ def gram_matrix(data: Data, view: View, settings: Settings) -> Floats:
         data.uniform
         and not design.is_sparse
         and design.values.itemsize == 8
-        and view.largest_offset < 3
+        and view.largest_offset < SMALL_OFFSET
     ):
-        # Means this small can be taken off afterwards, and BLAS reads X where it is.
+        # BLAS reads X where it is.
         X, centre = design.values, Statistics.of(view).centre
         step = max(min(int(CHUNK_FLOPS / p**2), -(-n // N_SUMS)), 256) if n * p * p > 5e7 else n
         gram = np.zeros((p, p))
@@ -118,13 +119,15 @@ def gram_matrix(data: Data, view: View, settings: Settings) -> Floats:
     return gram
 
 
-def row_products(design: Design, centre: Floats, gain: Floats | None = None) -> Floats:
+def row_products(design: Design, view: View, gain: Floats | None = None) -> Floats:
     """Z @ Z.T, for Z = (X - centre) * gain."""
-    X, n = design.values, design.shape[0]
-    if design.is_sparse:
-        X, centre = (X.astype(np.float64), centre) if gain is None else (X * gain, centre * gain)
-        overlap = X @ centre - centre @ centre / 2
-        return (X @ X.T).toarray() - overlap - overlap[:, None]
+    X, n, centre = design.values, design.shape[0], Statistics.of(view).centre
+    at_once = gain is None and X.dtype == float and n * X.size < CHUNK_FLOPS
+    if design.is_sparse or (at_once and view.largest_offset < SMALL_OFFSET):
+        X = X.astype(np.float64, copy=False)
+        X, centre = (X, centre) if gain is None else (X * gain, centre * gain)
+        overlap, result = X @ centre - centre @ centre / 2, X @ X.T
+        return (result.toarray() if design.is_sparse else result) - overlap - overlap[:, None]
     result, step = np.zeros((n, n)), max(min(int(CHUNK_FLOPS / n**2), CHUNK_ENTRIES // 8 // n), 512)
     for first in range(0, len(centre), step):
         chunk = X[:, first : first + step] - centre[first : first + step]

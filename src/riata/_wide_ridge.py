@@ -19,7 +19,7 @@ from ._problem import Problem, pose
 from ._views import Statistics
 
 AFFORDABLE = 4e7  # nanoseconds that an exact answer is worth, however quick iterating might be
-LEAST_ALPHA = 1e-9  # of the total variance; below it, the rounding in X X' could matter
+LEAST_ALPHA = 1e-9  # of the total variance; with less curvature, rounding in X X' could matter
 
 
 def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> "RowSpan | None":
@@ -44,9 +44,10 @@ def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> "RowS
     free = np.flatnonzero(factor == 0)
     share = np.divide(statistics.norm > 0, factor, out=np.zeros(p), where=factor > 0)
     variance = share @ statistics.norm**2
-    if len(free) > n or not variance or (lowest is not None and lowest < LEAST_ALPHA * variance):
+    if len(free) > n or not variance or lowest == 0:
         return None
-    return RowSpan(problem, statistics.centre, share * statistics.gain**2, free)
+    span = RowSpan(problem, statistics.centre, share * statistics.gain**2, free)
+    return span if lowest is None or lowest + span.least >= LEAST_ALPHA * variance else None
 
 
 class RowSpan:
@@ -57,9 +58,12 @@ class RowSpan:
         assert design is not None and data is not None
         self.view, self.centre, self.share, self.free = problem.view, centre, share, free
         self.n_outputs, n = data.y.shape
-        kernel = row_products(design, centre, None if (share == 1).all() else share**0.5)
+        kernel = row_products(design, problem.view, None if (share == 1).all() else share**0.5)
         factor, pivots, rank, _ = lapack.dpstrf(kernel.T, lower=1, overwrite_a=1)
         factor = np.tril(factor[:, :rank])
+        # With independent rows, the last pivot stands for the least curvature of the loss.
+        independent = rank and rank >= n - problem.settings.fit_intercept
+        self.least = (factor[rank - 1, rank - 1] / n) ** 2 if independent else 0.0
         self.triangle, self.pivots = factor[:rank], pivots[:rank] - 1
         Z = np.empty((n, rank + len(free)), order="F")
         Z[pivots - 1, :rank] = factor

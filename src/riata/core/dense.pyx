@@ -6,14 +6,13 @@ from libc.stdlib cimport calloc, free, malloc
 
 from . cimport kernels
 from .columns cimport Columns, DenseColumns
-from .kernels cimport real
+from .kernels cimport ROW_BAND, real
 from .matrix cimport Matrix, Selection, gain_of
-from .memory cimport clear, prefetch
+from .memory cimport clear, copy, prefetch
 from .monitor cimport Monitor
 
 
 cdef enum:
-    BAND = 1024  # columns of a row-major X whose sums stay in the nearest cache
     STRIP = 8192  # rows of a column-major X whose weights stay in the cache
     TILE = 8  # rows of a row-major X that fill one cache line of a gathered column
     PANEL = 64  # columns of a row-major X that are worth reading together
@@ -121,8 +120,8 @@ cdef void do_typed_pass(DenseMatrix X, const real* values, Pass* job, Py_ssize_t
         gather_by_rows(values, X.n_rows, X.n_columns, job, first, stop)
     else:
         while first < stop:
-            pass_by_rows(values, X.n_rows, X.n_columns, job, first, min(stop - first, BAND))
-            first += BAND
+            pass_by_rows(values, X.n_rows, X.n_columns, job, first, min(stop - first, ROW_BAND))
+            first += ROW_BAND
 
 
 cdef void sum_by_columns(const real* values, Py_ssize_t n, Pass* job, Py_ssize_t first,
@@ -158,20 +157,25 @@ cdef void pass_by_columns(const real* values, Py_ssize_t n, Pass* job, Py_ssize_
 
 cdef void pass_by_rows(const real* values, Py_ssize_t n, Py_ssize_t p, Pass* job, Py_ssize_t first,
                        Py_ssize_t width) noexcept nogil:
+    cdef double sums[3 * ROW_BAND]
     cdef Py_ssize_t i, k
     values += first
     if job.operation == MOMENTS:
-        for i in range(n):
-            kernels.row_sums(width, values + i * p, values + job.count * p, job.weight[i],
-                             job.vectors[i], job.mean + first, job.variance + first,
-                             job.out + first)
+        for k in range(3):
+            clear(width, sums + k * ROW_BAND)
+        for i in range(0, n, 4):
+            kernels.row_sums(width, values + i * p, p, n - i, values + job.count * p,
+                             job.weight + i, job.vectors + i, sums)
+        copy(width, sums, job.mean + first)
+        copy(width, sums + ROW_BAND, job.variance + first)
+        copy(width, sums + 2 * ROW_BAND, job.out + first)
         return
     for k in range(job.count):
         clear(width, job.out + k * p + first)
-    for i in range(n):
+    for i in range(0, n, 4):
         for k in range(job.count):
-            kernels.centred_axpy(width, job.vectors[k * n + i], values + i * p,
-                                 job.selection.centre + first, job.out + k * p + first)
+            kernels.add_centred_rows(width, job.vectors + k * n + i, values + i * p, p, n - i,
+                                     job.selection.centre + first, job.out + k * p + first)
 
 
 cdef void gather_by_rows(const real* values, Py_ssize_t n, Py_ssize_t p, Pass* job,

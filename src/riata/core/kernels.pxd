@@ -8,6 +8,9 @@ ctypedef fused index:
     int
     int64_t
 
+cdef enum:
+    ROW_BAND = 2056  # columns of a row-major X whose sums stay in the cache
+
 # Wherever `weight` appears it may be NULL, which stands for ones.
 # NULL for `columns` stands for the first `count`.
 cdef double dot(Py_ssize_t n, const double* x, const double* y) noexcept nogil
@@ -18,8 +21,8 @@ cdef double total(Py_ssize_t n, const double* x) noexcept nogil
 cdef void axpy(Py_ssize_t n, double a, const double* x, double* y) noexcept nogil
 cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
                         const double* weight) noexcept nogil
-cdef void centred_axpy(Py_ssize_t n, double a, const real* x, const double* centre,
-                       double* y) noexcept nogil
+cdef void add_centred_rows(Py_ssize_t n, const double* a, const real* X, Py_ssize_t stride,
+                           Py_ssize_t count, const double* centre, double* y) noexcept nogil
 cdef void add_dots(Py_ssize_t n, const double* X, Py_ssize_t stride, const Py_ssize_t* columns,
                    Py_ssize_t count, const double* Y, Py_ssize_t width, double* out) noexcept nogil
 cdef void add_multiples(Py_ssize_t n, const double* a, const double* X, Py_ssize_t stride,
@@ -34,8 +37,9 @@ cdef void rotate(Py_ssize_t n, double cosine, double sine, double* x, double* y)
 
 cdef void column_sums(Py_ssize_t n, const real* x, double origin, const double* weight,
                       const double* vector, double* sums) noexcept nogil
-cdef void row_sums(Py_ssize_t n, const real* x, const real* origin, double weight, double value,
-                   double* first, double* second, double* product) noexcept nogil
+cdef void row_sums(Py_ssize_t n, const real* X, Py_ssize_t stride, Py_ssize_t count,
+                   const real* origin, const double* weight, const double* vector,
+                   double* sums) noexcept nogil
 
 cdef Py_ssize_t widen_bounds(Py_ssize_t n, double* bound, double shrink, const double* sensitivity,
                              double distance, const float* coverage, double peak, double threshold,
@@ -47,8 +51,8 @@ cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y,
                           const int16_t* upcoming) noexcept nogil
 
 cdef void exponentials(Py_ssize_t n, const double* x, double* out) noexcept nogil
-cdef void logs_of_one_plus(Py_ssize_t n, const double* x, double* out) noexcept nogil
-
+cdef void logistic(Py_ssize_t n, const double* eta, double* mean, double* complement,
+                   double* softplus) noexcept nogil
 cdef void small_entropies(Py_ssize_t n, const double* a, const double* b, double* out) noexcept nogil
 
 cdef double sparse_dot(Py_ssize_t n, const real* x, const index* rows,

@@ -101,11 +101,17 @@ cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
         y[i] += a * weight[i] * x[i]
 
 
-cdef void centred_axpy(Py_ssize_t n, double a, const real* x, const double* centre,
-                       double* y) noexcept nogil:
-    cdef Py_ssize_t i
+cdef void add_centred_rows(Py_ssize_t n, const double* a, const real* X, Py_ssize_t stride,
+                           Py_ssize_t count, const double* centre, double* y) noexcept nogil:
+    """y += a @ (X - centre), for up to four rows."""
+    cdef double b[4]
+    cdef Py_ssize_t at[4]
+    cdef Py_ssize_t i, k
+    for k in range(4):
+        b[k], at[k] = a[k] if k < count else 0, stride * min(k, count - 1)
     for i in range(n):
-        y[i] += a * (x[i] - centre[i])
+        y[i] += ((b[0] * (X[at[0] + i] - centre[i]) + b[1] * (X[at[1] + i] - centre[i]))
+                 + (b[2] * (X[at[2] + i] - centre[i]) + b[3] * (X[at[3] + i] - centre[i])))
 
 
 cdef inline void multiply_tile(Py_ssize_t n, const double** a, const double** b, int n_b,
@@ -250,16 +256,26 @@ cdef void column_sums(Py_ssize_t n, const real* x, double origin, const double* 
         sums[2] += vector[i] * d
 
 
-cdef void row_sums(Py_ssize_t n, const real* x, const real* origin, double weight, double value,
-                   double* first, double* second, double* product) noexcept nogil:
-    """Add one row's terms to the three sums of `column_sums`, for n columns."""
-    cdef Py_ssize_t i
-    cdef double d
+cdef void row_sums(Py_ssize_t n, const real* X, Py_ssize_t stride, Py_ssize_t count,
+                   const real* origin, const double* weight, const double* vector,
+                   double* sums) noexcept nogil:
+    """Add up to four rows' terms to the sums of `column_sums`, each a row of ROW_BAND places."""
+    cdef double w[4]
+    cdef double v[4]
+    cdef Py_ssize_t at[4]
+    cdef Py_ssize_t i, k
+    cdef double d, first, second, product
+    for k in range(4):
+        w[k], v[k] = weight[k] if k < count else 0, vector[k] if k < count else 0
+        at[k] = stride * min(k, count - 1)
     for i in range(n):
-        d = <double>x[i] - origin[i]
-        first[i] += weight * d
-        second[i] += weight * d * d
-        product[i] += value * d
+        first, second, product = sums[i], sums[ROW_BAND + i], sums[2 * ROW_BAND + i]
+        for k in range(4):
+            d = <double>X[at[k] + i] - origin[i]
+            first += w[k] * d
+            second += w[k] * d * d
+            product += v[k] * d
+        sums[i], sums[ROW_BAND + i], sums[2 * ROW_BAND + i] = first, second, product
 
 
 cdef Py_ssize_t widen_bounds(Py_ssize_t n, double* bound, double shrink, const double* sensitivity,
@@ -332,7 +348,7 @@ cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y,
 cdef void exponentials(Py_ssize_t n, const double* x, double* out) noexcept nogil:
     """exp(clip(x, -600, 600)) = 2**k * exp(r) with |r| <= log(2) / 2, by Taylor's series."""
     cdef double rounder = 6755399441055744.0  # 1.5 * 2**52: adding it leaves k in the low bits
-    cdef double r, k, series, power
+    cdef double r, k, even, odd, reciprocal, power
     cdef uint64_t bits
     cdef Py_ssize_t i
     cdef int term
@@ -344,23 +360,33 @@ cdef void exponentials(Py_ssize_t n, const double* x, double* out) noexcept nogi
         memcpy(&power, &bits, 8)
         k -= rounder
         r = r - k * 0.6931471803691238 - k * 1.9082149292705877e-10  # log(2), in two parts
-        series = 1
-        for term in range(13, 0, -1):
-            series = 1 + series * (r * (1.0 / term))
-        out[i] = series * power
+        even = odd = 0  # two short chains of operations, in place of a long one
+        reciprocal = 1 / 6227020800.0  # of 13!
+        for term in range(13, 1, -2):
+            odd = odd * (r * r) + reciprocal
+            even = even * (r * r) + reciprocal * term
+            reciprocal *= term * (term - 1)
+        out[i] = (1 + (r + (even + odd * r) * (r * r))) * power
 
 
-cdef void logs_of_one_plus(Py_ssize_t n, const double* x, double* out) noexcept nogil:
-    """log(1 + x) = 2 * atanh(x / (2 + x)), for 0 <= x <= 1."""
-    cdef double z, series
+cdef void logistic(Py_ssize_t n, const double* eta, double* mean, double* complement,
+                   double* softplus) noexcept nogil:
+    """expit(eta), expit(-eta) and log(1 + exp(eta)), each to full precision."""
+    cdef double small, likely, z, even, odd
     cdef Py_ssize_t i
     cdef int term
     for i in range(n):
-        z = x[i] / (2 + x[i])
-        series = 0
-        for term in range(15, -1, -1):
-            series = series * (z * z) + 2.0 / (2 * term + 1)
-        out[i] = z * series
+        softplus[i] = -fabs(eta[i])
+    exponentials(n, softplus, softplus)
+    for i in range(n):
+        small = softplus[i]
+        likely, z, even, odd = 1 / (1 + small), small / (2 + small), 0, 0
+        for term in range(29, 0, -4):  # log(1 + small) = 2 * atanh(z)
+            even = even * ((z * z) * (z * z)) + 2.0 / term
+            odd = odd * ((z * z) * (z * z)) + 2.0 / (term + 2)
+        softplus[i] = max(eta[i], 0.0) + z * (even + odd * (z * z))
+        mean[i] = likely if eta[i] > 0 else small * likely
+        complement[i] = small * likely if eta[i] > 0 else likely
 
 
 cdef void small_entropies(Py_ssize_t n, const double* a, const double* b,

@@ -168,18 +168,9 @@ cdef class Binomial(MeanLoss):
         cdef double* mean = self.mean
         cdef double* complement = self.complement
         cdef double* terms = self.scratch
-        cdef double likely, unlikely
+        kernels.logistic(n, eta, mean, complement, terms)
         for i in range(n):
-            mean[i] = -fabs(eta[i])
-        kernels.exponentials(n, mean, mean)
-        kernels.logs_of_one_plus(n, mean, terms)
-        for i in range(n):
-            likely = 1 / (1 + mean[i])
-            unlikely = mean[i] * likely
-            mean[i] = likely if eta[i] > 0 else unlikely
-            complement[i] = unlikely if eta[i] > 0 else likely
-        for i in range(n):
-            terms[i] += max(eta[i], 0.0) - y[i] * eta[i]
+            terms[i] -= y[i] * eta[i]
         for i in range(n):
             residual[i] = self.weight[i] * (y[i] * complement[i] - (1 - y[i]) * mean[i])
         return kernels.dot(n, terms, self.weight) - self.saturated

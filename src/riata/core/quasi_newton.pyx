@@ -53,6 +53,7 @@ cdef class QuasiNewton(Arena):
                 self.overlap[self.count % DEPTH] = kernels.dot(m, change, change - DEPTH * m)
                 self.count = self.count + 1 if self.overlap[self.count % DEPTH] > 0 else 0
             if gap <= 0.9 * tol * self.newton.objective:
+                self.newton.evaluate()
                 self.newton.certify(1)
                 return self.newton.error() <= tol
             if self.newton.descent.iterations_left <= 1 or (
@@ -183,4 +184,7 @@ cdef class QuasiNewton(Arena):
         kernels.axpy(self.size, length, self.direction, self.working_set.coef)
         kernels.axpy(self.newton.size, length, self.newton.step, self.newton.eta)
         self.working_set.monitor.spend(self.newton.loss.cost)
-        return self.newton.evaluate()
+        self.newton.loss_value = self.newton.loss.evaluate(self.newton.eta, self.newton.residual)
+        self.newton.objective = self.newton.loss_value + kernels.weighted_dot(
+            self.size, self.working_set.coef, self.working_set.coef, self.ridge) / 2
+        return 0
