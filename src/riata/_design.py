@@ -101,7 +101,7 @@ class Design:
         if rows is None or columns is None:
             return X if columns is None or len(columns) == self.shape[1] else X[:, columns]
         if self.is_sparse:
-            return X[:, columns][rows] if X.format == "csc" else X[rows][:, columns]
+            return X[:, columns][rows]
         return X.T[np.ix_(columns, rows)].T if X.flags.f_contiguous else X[np.ix_(rows, columns)]
 
     def require_finite(self) -> None:

@@ -65,9 +65,7 @@ class Problem:
 
     def solver_arguments(self) -> dict[str, Any]:
         """Those that follow the view, the loss and the penalty."""
-        settings, shadow_budget = self.settings, self.settings.memory_budget
-        if shadow_budget == Settings.memory_budget and self.data is not None:
-            shadow_budget = max(2**28, self.data.design.entries.nbytes / 4)
+        settings = self.settings
         return {
             "monitor": monitor_for(settings),
             "tol": settings.tol,
@@ -75,7 +73,7 @@ class Problem:
             "update": UPDATES.index(settings.update),
             "seed": settings.random_state if settings.selection == "random" else None,
             "memory_budget": settings.memory_budget,
-            "shadow_budget": shadow_budget,
+            "shadow_budget": spare_memory(self.data.design, settings) if self.data else 0,
             "ridge": self.ridge,
             "has_dual": self.excess is None,
             "callback": settings.callback and partial(self.report, time.perf_counter()),
@@ -91,6 +89,13 @@ class Problem:
         if coef.shape != self.schema.coef_shape:
             raise ValueError(f"{name} must have shape {self.schema.coef_shape}, not {coef.shape}")
         return np.array(coef, order="C")
+
+
+def spare_memory(design: Design, settings: Settings) -> float:
+    """Bytes to spend on speed alone: on a copy of X, or on fitting several folds at once."""
+    if settings.memory_budget != Settings.memory_budget:
+        return settings.memory_budget
+    return max(2**28, design.size * design.values.dtype.itemsize / 4)
 
 
 def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0) -> Problem:

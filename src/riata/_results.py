@@ -88,9 +88,11 @@ def linear_predictor(X: Any, coef: Floats, intercept: Any) -> Floats:
 def used_columns(coef: sp.csr_array, n_features: int) -> tuple[np.ndarray, sp.csr_array]:
     """The features that a path uses, and its coefficients for those alone."""
     outputs, features = np.divmod(coef.indices, n_features)
-    is_used = np.bincount(features, minlength=n_features) > 0
+    is_used, place = np.zeros(n_features, bool), np.empty(n_features, np.int32)
+    is_used[features] = True
     used = np.flatnonzero(is_used)
-    places = outputs * len(used) + (is_used.cumsum() - 1)[features]
+    place[used] = np.arange(len(used))
+    places = outputs * np.intp(len(used)) + place[features]
     shape = coef.shape[0], coef.shape[1] // n_features * len(used)
     return used, sp.csr_array((coef.data.copy(), places, coef.indptr.copy()), shape)
 

@@ -14,15 +14,16 @@ from ._inputs import Floats, as_count, as_floats
 from ._moments import Moments, fold_moments
 from ._options import Options, Settings
 from ._posing import pose_any
-from ._problem import Problem, full_gram_pays, pose_moments
+from ._problem import Problem, full_gram_pays, pose_moments, spare_memory
 from ._relaxing import relax
 from ._results import Path, join_paths
 from ._scoring import Scorer
 from ._selection import CrossValidation, mean_over_folds
-from ._threads import map_threads, serial_blas
+from ._threads import map_threads, serial_blas, thread_count
 from ._tracing import Grid, Tracer, next_stop, progress_bar, warn_if_short
 
 MOST_EXTRA_DECADES = 2
+FIT_BYTES = 64  # that a fit holds for each row and column
 
 
 def cross_validate(
@@ -137,6 +138,14 @@ class Search:
         except NoFiniteIntercept:
             return pose_any(replace(data, y=settings.family.soften(data.y)), settings)
 
+    def n_parallel_fits(self) -> int:
+        """As many as there are threads and memory for. A lone fit has the threads to itself."""
+        design = self.data.design
+        if design.size <= 2000:
+            return 1
+        room = spare_memory(design, self.settings) / (FIT_BYTES * sum(design.shape))
+        return max(min(thread_count(self.settings.n_threads), int(room / len(self.data.y))), 1)
+
     def best(
         self, blends: tuple[float, ...] = (1.0,), adapt: Callable[[Problem], Problem] | None = None
     ) -> CrossValidation:
@@ -155,10 +164,9 @@ class Search:
         blends: tuple[float, ...] = (1.0,),
         adapt: Callable[[Problem], Problem] | None = None,
     ) -> list[CrossValidation]:
-        whole, *folds = (
-            Run(self, replace(settings, n_threads=1), k, blends, adapt)
-            for k in range(-1, len(self.splits))
-        )
+        n_threads = self.n_parallel_fits()
+        each = settings if n_threads == 1 else replace(settings, n_threads=1)
+        whole, *folds = (Run(self, each, k, blends, adapt) for k in range(-1, len(self.splits)))
         whole.tracer = Tracer(whole.pose(), self.grid, self.max_nonzero)
         alphas, done, best, decades = whole.tracer.alphas, 0, 0, 0
         with progress_bar(len(alphas) * (len(folds) + 1), settings.progress) as bar:
@@ -167,7 +175,6 @@ class Search:
                     whole.advance(alphas, stop, bar)
                     stop = whole.done
                 advance = partial(Run.advance, alphas=alphas, stop=stop, bar=bar)
-                n_threads = settings.n_threads if self.data.design.size > 2000 else 1
                 map_threads(advance, [whole, *folds], n_threads)
                 if (stop := min(run.done for run in [whole, *folds])) == 0:
                     raise ValueError("max_nonzero is exceeded at the first alpha")
@@ -211,13 +218,15 @@ class Run:
 
     def __post_init__(self) -> None:
         self.tracer: Tracer | None = None
+        self.last: Path | None = None
         self.done, self.ended = 0, False
         self.paths: list[list[Path]] = []
         self.losses: list[Floats] = []  # each is (held-out or training, blend, alpha)
         self.statuses: list[float] = []
 
     def pose(self) -> Problem:
-        problem = self.search.pose(self.settings, self.fold)
+        start = {} if self.last is None else {"coef_init": self.last[-1].coef}
+        problem = self.search.pose(replace(self.settings, **start), self.fold)
         return self.adapt(problem) if self.adapt else problem
 
     def advance(self, alphas: Floats, stop: int, bar: Any) -> None:
@@ -229,24 +238,23 @@ class Run:
             self.losses.append(np.full((2, len(self.blends), stop - first), np.nan))
             self.done = stop
             return
-        tracer = self.tracer or Tracer(self.pose(), alphas)
+        tracer = self.tracer or Tracer(self.pose(), alphas, search.max_nonzero if self.fold < 0 else None)
         known = tracer.size
         tracer.alphas = alphas[first - known :]
         tracer.advance(known + stop - first, bar)
         path, statuses = tracer.path(known)
         self.done, self.ended = first + len(path), tracer.ended
         self.statuses += statuses.tolist()
-        paths = relax(tracer, path, self.blends)
+        paths, null_loss = relax(tracer, path, self.blends), tracer.solver.null_loss
+        # Without patience, free the solver's memory. Should the grid grow, resume from `last`.
+        self.tracer = tracer if search.patience is not None or not len(path) else None
+        self.last = path
+        del tracer
         if self.fold < 0:
             self.paths.append(paths)
         else:
-            scores = [self._score(path, train, test, tracer.solver.null_loss) for path in paths]
+            scores = [self._score(path, train, test, null_loss) for path in paths]
             self.losses.append(np.stack(scores, axis=1))
-            if search.patience is None:
-                # Free the working set. Should the grid grow, the fold resumes from here.
-                self.settings = replace(self.settings, coef_init=path[-1].coef)
-                return
-        self.tracer = tracer
 
     def _score(self, path: Path, train: np.ndarray, test: np.ndarray, null_loss: float) -> Floats:
         scorer, moments = self.search.scorer, self.search.moments

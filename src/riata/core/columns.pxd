@@ -5,6 +5,7 @@ from .monitor cimport Monitor
 cdef class Columns(Arena):
     cdef Py_ssize_t n_rows, count
     cdef bint centred, rowless
+    cdef double cross_bytes
     cdef Monitor monitor
 
     cdef int prepare(self, bint refreshed) except -1 nogil

@@ -2,13 +2,13 @@
 
 from libc.math cimport sqrt
 from libc.stdint cimport int16_t
-from libc.stdlib cimport calloc, free, malloc
+from libc.stdlib cimport free, malloc
 
 from . cimport kernels
 from .columns cimport Columns, DenseColumns
 from .kernels cimport ROW_BAND, real
 from .matrix cimport Matrix, Selection, gain_of
-from .memory cimport clear, copy, prefetch
+from .memory cimport clear, copy, prefetch, zeroed
 from .monitor cimport Monitor
 
 
@@ -251,9 +251,7 @@ cdef class QuantisedMatrix(Matrix):
     cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
                        double* out, Monitor monitor) except -1 nogil:
         cdef Py_ssize_t n = self.n_rows, i, k
-        cdef double* norms = <double*>calloc(n_vectors, 2 * sizeof(double) + 4 * self.stride)
-        if norms == NULL:
-            raise MemoryError
+        cdef double* norms = <double*>zeroed(n_vectors * (2 * sizeof(double) + 4 * self.stride))
         cdef double* totals = norms + n_vectors
         cdef float* narrow = <float*>(totals + n_vectors)
         for k in range(n_vectors):  # at unit norm, whatever the units of y, float32 has the range

@@ -18,7 +18,7 @@ cdef inline double gain_of(const double* gain, Py_ssize_t j) noexcept nogil:
 cdef class Matrix(Arena):
     cdef readonly Py_ssize_t n_rows, n_columns
     cdef readonly double pass_cost
-    cdef bint by_column
+    cdef bint by_column, scans
     cdef const Py_ssize_t* column_start
     cdef double* error
     cdef double shadow_bytes, shadow_cost

@@ -14,6 +14,7 @@ cdef class Matrix(Arena):
     """X, through bulk operations only. Threads may share one.
 
     `by_column` says that reading some columns costs only their share of `pass_cost`.
+    If it `scans`, even gathering one column costs a pass.
     If X is stored as CSC, `column_start` is its index pointer.
     A shadow is a copy that is quicker to search, of `shadow_bytes` (0 if there is none to make).
     If it is inexact, its product with v is within error[j] * |v| of the true one.

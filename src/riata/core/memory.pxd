@@ -30,6 +30,7 @@ cdef class Arena:
     cdef double* borrow(self, object array, Py_ssize_t count) except? NULL
 
 
+cdef char* zeroed(size_t size) except NULL nogil
 cdef bytearray export(const void* source, size_t size)
 
 

@@ -31,6 +31,13 @@ cdef int receive(void* start, size_t size) except -1 nogil:
     return 0
 
 
+cdef char* zeroed(size_t size) except NULL nogil:
+    """For the caller to `free`."""
+    cdef char* start = <char*>calloc(HEADER + size, 1)
+    receive(start, size)
+    return start
+
+
 cdef class Arena:
     """Base of every class that owns raw buffers or points into arrays."""
 

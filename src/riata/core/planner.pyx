@@ -42,10 +42,13 @@ cdef class Planner:
                 + self.hessian.fill_cost(plan.kept, plan.size) / horizon)
 
     cdef bint allows(self, bint covariance) noexcept nogil:
-        cdef double size = self.hessian.working_set.size
         if self.update != AUTO:
             return covariance == (self.update == COVARIANCE)
-        return not covariance or 16 * size * size <= self.memory_budget
+        return not covariance or self.has_room(self.hessian.working_set.size)
+
+    cdef bint has_room(self, double size) noexcept nogil:
+        """For a Gram matrix and its factor."""
+        return 16 * size * size + self.hessian.columns.cross_bytes <= self.memory_budget
 
     cdef bint prefers_covariance(self) noexcept nogil:
         if self.update != AUTO:
@@ -64,7 +67,7 @@ cdef class Planner:
     cdef double newton_cost(self, double horizon) noexcept nogil:
         """Solving with Newton steps from here on."""
         cdef Plan plan = self.preconditioner.plan()
-        if 16 * plan.size * plan.size > self.memory_budget:
+        if not self.has_room(plan.size):
             return INFINITY
         # About one variable in a hundred leaves, at the cost of another solve.
         cdef double solving = 0.3 * plan.size ** 2 * (2 + plan.size / 100)

@@ -41,7 +41,10 @@ cdef class Screen(Arena):
 
     cdef int start(self) except -1 nogil
     cdef int measure_coverage(self) except -1 nogil
-    cdef int check(self, const double* dual, double threshold, double n_to_come) except -1 nogil
+    cdef double check(self, const double* dual, double threshold,
+                      double n_to_come) except -1 nogil
+    cdef int scan(self, Move move, const double* dual, double threshold,
+                  double n_to_come) except -1 nogil
     cdef Move follow(self, const double* dual) noexcept nogil
     cdef int examine(self, Py_ssize_t count, const double* dual, double threshold,
                      double n_to_come) except -1 nogil

@@ -9,6 +9,8 @@ from .matrix cimport Selection, gain_of
 from .memory cimport copy
 from .penalty cimport Block, group_column, group_size
 
+cdef double STOCKPILE = 0.6  # of the threshold, where any gathering costs a pass over X
+
 
 cdef enum:
     RUN = 256  # bounds that are updated together
@@ -79,20 +81,31 @@ cdef class Screen(Arena):
             self.coverage[g] = sqrt(share / (1 - share)) * (1 + 1e-6)
         return 0
 
-    cdef int check(self, const double* dual, double threshold, double n_to_come) except -1 nogil:
-        """List as `candidates` the blocks whose entry level may exceed the threshold.
+    cdef double check(self, const double* dual, double threshold,
+                      double n_to_come) except -1 nogil:
+        """List as `candidates` the blocks whose entry level may exceed the threshold returned.
 
-        `highest` is the largest of their levels.
+        That is the one given, or lower. `highest` is the largest of their levels.
         """
-        cdef Py_ssize_t first = 0, count = 0
         self.n_candidates, self.highest = 0, 0
         if self.n_groups == 0:
-            return 0
+            return threshold
         if self.matrix.column_start and not self.coverage:
             self.measure_coverage()
         cdef Move move = self.follow(dual)
         if self.working_set.columns.rowless:  # the dual point is the correlations: look at all
             move, self.known = Move(0, 1e150, 1e150), dual
+        self.scan(move, dual, threshold, n_to_come)
+        if self.n_candidates and n_to_come > 2 and self.matrix.scans and (
+                self.matrix.shadow_bytes > self.shadow_budget):
+            threshold *= STOCKPILE
+            self.scan(Move(1, 0, 0), dual, threshold, n_to_come)
+        return threshold
+
+    cdef int scan(self, Move move, const double* dual, double threshold,
+                  double n_to_come) except -1 nogil:
+        cdef Py_ssize_t first = 0, count = 0
+        self.n_candidates = 0
         while first < self.n_groups:
             count += kernels.widen_bounds(
                 min(self.n_groups - first, <Py_ssize_t>RUN), self.level, move.shrink,
@@ -253,7 +266,7 @@ cdef class Screen(Arena):
                 candidates[count], candidates[c] = candidates[c], candidates[count]
                 count += 1
         if count > most:
-            if not self.working_set.columns.centred:
+            if self.matrix.scans:
                 self.consider_shadow(INFINITY)  # several rounds lie ahead, at three passes of CSR
             select_highest(candidates, count, most)
             threshold, count = candidates[most].level, most

@@ -102,8 +102,8 @@ cdef class Solver(Arena):
         return self.check(alpha, n_left) if self.checked_down_to > alpha else 0
 
     cdef int check(self, double threshold, double n_to_come) except -1 nogil:
-        self.checked_down_to = threshold
-        return self.screen.check(self.newton.dual, threshold, n_to_come)
+        self.checked_down_to = self.screen.check(self.newton.dual, threshold, n_to_come)
+        return 0
 
     cdef double certify(self) noexcept nogil:
         """Extend the working set's certificate to all of X; return what to compare with tol."""

@@ -6,13 +6,13 @@ A line is a column of CSC or a row of CSR.
 import numpy as np
 
 from libc.stdint cimport int64_t, uint64_t
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport free
 
 from . cimport kernels
 from .columns cimport Columns
 from .kernels cimport index, real
 from .matrix cimport Matrix, Selection, gain_of
-from .memory cimport Arena, prefetch
+from .memory cimport Arena, prefetch, zeroed
 from .monitor cimport Monitor
 from .sparse_columns cimport Column, SparseColumns
 
@@ -68,7 +68,7 @@ cdef class SparseMatrix(Matrix):
     cdef const void* indices
     cdef const Py_ssize_t* start
     cdef Py_ssize_t n_lines
-    cdef bint single, wide_indices
+    cdef bint single, wide_indices, far
     cdef object source
     cdef readonly bint has_duplicates
 
@@ -84,10 +84,12 @@ cdef class SparseMatrix(Matrix):
         self.indices = self.address(X.indices, size * X.indices.itemsize)
         self.single = X.data.itemsize == 4
         self.wide_indices = X.indices.itemsize == 8
+        self.far = (self.n_rows if self.by_column else self.n_columns) >= FAR
         self.pass_cost = 1.0 * size + 8.0 * self.n_lines
         if self.by_column:
             self.column_start = self.start
         else:
+            self.scans = True
             self.shadow_bytes = size * (X.data.itemsize + X.indices.itemsize)
             self.shadow_cost = 8.0 * size
         cdef Scratch scratch = Scratch()
@@ -145,9 +147,7 @@ cdef class SparseMatrix(Matrix):
         cdef Py_ssize_t n_parts = min(max(self.start[self.n_lines] // (8 * p), 1), MOST_PARTS)
         cdef Pass parts[MOST_PARTS]
         n_parts -= n_parts == 3
-        cdef double* copies = <double*>calloc((n_parts - 1) * p + 1, sizeof(double))
-        if copies == NULL:
-            raise MemoryError
+        cdef double* copies = <double*>zeroed((n_parts - 1) * p * sizeof(double))
         job.operation = ADD_ROWS
         self.split_rows(job, parts, n_parts)
         for part in range(1, n_parts):
@@ -279,29 +279,26 @@ cdef void do_pass(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
 cdef void do_typed_pass(const real* values, const index* indices, Pass* job, Py_ssize_t first,
                         Py_ssize_t stop) noexcept nogil:
     cdef const Py_ssize_t* start = (<SparseMatrix>job.matrix).start
-    cdef bint by_column = (<SparseMatrix>job.matrix).by_column
+    cdef bint by_column = (<SparseMatrix>job.matrix).by_column, far = (<SparseMatrix>job.matrix).far
     cdef const Py_ssize_t* lines = job.selection.columns if by_column and job.selection else NULL
-    cdef const double* scattered = job.vector if by_column else job.out
     cdef Py_ssize_t i, e, line, at
-    if (<SparseMatrix>job.matrix).n_rows + (<SparseMatrix>job.matrix).n_columns - (
-            <SparseMatrix>job.matrix).n_lines < FAR:
-        scattered = NULL
-    for i in range(first, stop):
+    for i in range(first, 0 if by_column else stop):
+        at = start[i]
+        read_row(start[i + 1] - at, values + at, indices + at, job, i,
+                 min(start[stop] - start[i + 1], 128) * far)
+    for i in range(first, stop if by_column else 0):
         if lines:
             at = start[lines[min(i + 8, stop - 1)]]
             prefetch(values + at)
             prefetch(indices + at)
-        if scattered:
-            line = min(i + 1 + 2 * by_column, stop - 1)
-            line = lines[line] if lines else line
+        if far and job.vector:
+            line = lines[min(i + 3, stop - 1)] if lines else min(i + 3, stop - 1)
             for e in range(start[line], min(start[line + 1], start[line] + 64)):
-                prefetch(scattered + indices[e])
+                prefetch(job.vector + indices[e])
+                prefetch((job.weight if job.weight else job.vector) + indices[e])
         line = lines[i] if lines else i
         at = start[line]
-        if by_column:
-            read_column(start[line + 1] - at, values + at, indices + at, job, line, i)
-        else:
-            read_row(start[line + 1] - at, values + at, indices + at, job, line)
+        read_column(start[line + 1] - at, values + at, indices + at, job, line, i)
 
 
 cdef inline void read_column(Py_ssize_t size, const real* x, const index* rows, Pass* job,
@@ -324,15 +321,19 @@ cdef inline void read_column(Py_ssize_t size, const real* x, const index* rows, 
 
 
 cdef inline void read_row(Py_ssize_t size, const real* x, const index* columns, Pass* job,
-                          Py_ssize_t row) noexcept nogil:
+                          Py_ssize_t row, Py_ssize_t ahead) noexcept nogil:
+    """`ahead` is how many entries in advance the sums' places are fetched."""
     cdef Py_ssize_t e, place
     cdef size_t j
     cdef const uint64_t* wanted = job.wanted
-    if job.operation == ADD_ROWS:
-        kernels.sparse_axpy(size, job.vector[row], x, columns, job.out, NULL)
-    elif job.operation == ADD_SQUARED_ROWS:
-        for e in range(size):
-            job.out[columns[e]] += job.vector[row] * x[e] * x[e]
+    cdef double* out = job.out
+    cdef bint squared = job.operation == ADD_SQUARED_ROWS
+    cdef double a
+    if squared or job.operation == ADD_ROWS:
+        a = job.vector[row]
+        for e in range(size if a or squared else 0):
+            prefetch(out + columns[e + ahead])
+            out[columns[e]] += a * x[e] * (x[e] if squared else 1)
     elif job.operation == COUNT_IN_ROWS or job.row_is_wanted[row]:
         for e in range(size):
             j = columns[e]

@@ -35,6 +35,7 @@ cdef class SparseColumns(Columns):
             rows += self.column[slot].size
         self.count += count
         self.n_entries += total
+        self.cross_bytes = 36.0 * self.n_entries  # rows have room to grow, and leave holes
         return 0
 
     cdef int append_ones(self) except -1 nogil:

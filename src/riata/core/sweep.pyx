@@ -26,7 +26,7 @@ cdef class Sweeper(Arena):
         if self.shuffles:
             self.shuffle()
         clear(self.working_set.size, self.step)
-        self.n_zeroed = 0
+        self.n_zeroed, self.travelled = 0, 0
         for i in range(self.n_awake):
             block = &self.working_set.blocks[self.awake[i]]
             if block.size == 1:
@@ -41,13 +41,17 @@ cdef class Sweeper(Arena):
     cdef void assign(self, Quadratic model, const Block* block, Py_ssize_t v,
                      double value) noexcept nogil:
         cdef double change = value - self.working_set.coef[v]
-        cdef double noise = self.certificate.noise * self.hessian.length[v]
+        cdef double noise = self.certificate.noise / 4
+        if self.working_set.coef[v] == 0:  # a duplicate column must not pick up its twin's rounding
+            noise += 1e-12 * self.travelled
         cdef bint on_kink = value == 0 or value == block.lower or value == block.upper
-        if change == 0 or not on_kink and fabs(change) * self.hessian.diagonal[v] <= noise / 4:
+        if change == 0 or not on_kink and (fabs(change) * self.hessian.diagonal[v]
+                                           <= noise * self.hessian.length[v]):
             return  # rounding alone must not take a coefficient off zero or a bound
         model.move(model.state, v, change)
         self.working_set.coef[v] = value
         self.step[v] = change * sqrt(self.hessian.diagonal[v])
+        self.travelled += fabs(self.step[v])
         self.n_zeroed += value == 0
 
     cdef void update_block(self, Quadratic model, Py_ssize_t b) noexcept nogil:

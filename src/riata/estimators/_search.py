@@ -14,7 +14,7 @@ from .._design import Design
 from .._folds import Split
 from .._inputs import Floats, as_choice
 from .._results import Path
-from .._threads import SMALL, map_threads, serial_blas
+from .._threads import map_threads, serial_blas
 from .._tracing import Tracer
 from .._validation import Search
 from ..core.newton import Status
@@ -148,10 +148,8 @@ def fold_paths(
             statuses.extend(status)
         return paths
 
-    size = design.size
-    with serial_blas(size):
-        n_threads = search.settings.n_threads if size >= SMALL else 1
-        paths = map_threads(trace, range(len(splits)), n_threads)
+    with serial_blas(design.size):
+        paths = map_threads(trace, range(len(splits)), search.n_parallel_fits())
     _warn(statuses)
     return paths
 
