@@ -3,6 +3,7 @@
 It needs Linux, and for `huge` 18 GB of temporary disk space.
 """
 
+import logging
 import multiprocessing
 import re
 import resource
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -96,57 +98,45 @@ def huge():
 
 
 def dask():
+    """dask-glm is given more iterations until it is within 1e-6 of the null objective."""
     import dask.array as da
     from dask_glm import algorithms, families
     from distributed import Client
 
-    X = np.ascontiguousarray(dense(200_000, 100, 0.7))
-    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
-        array = da.from_array(X, (25_000, -1)).persist()
+    X, height = np.ascontiguousarray(dense(200_000, 100, 0.7)), 25_000
+    cluster = dict(n_workers=2, threads_per_worker=1, silence_logs=logging.ERROR)
+    with Client(host="127.0.0.1", dashboard_address=None, **cluster):
+        array = da.from_array(X, (height, -1)).persist()
         for family, theirs in ("gaussian", families.Normal), ("binomial", families.Logistic):
             y, options = response(X, family), dict(family=family, fit_intercept=False)
-            alpha, y_array = (
-                riata.alpha_max(X, y, **options) / 50,
-                da.from_array(y, 25_000).persist(),
-            )
+            alpha = riata.alpha_max(X, y, **options) / 50
+            y_array = da.from_array(y, height).persist()
             riata.solve(array, y, alpha, **options)  # the workers import riata
             start, fit = time.perf_counter(), riata.solve(array, y, alpha, **options)
             ours = time.perf_counter() - start
             print(f"{family}: riata {ours:.2f} s in {fit.n_rounds} rounds")
             null = riata.solve(X, y, 100 * alpha, **options).objective
             strength = alpha * len(y) * (2 if family == "gaussian" else 1)  # its loss is a sum
-            for method in algorithms.proximal_grad, algorithms.admm:
-                for max_iter in 10, 20, 40, 80, 160:
-                    arguments = (
-                        dict(tol=0)
-                        if method is algorithms.proximal_grad
-                        else dict(abstol=0, reltol=0)
-                    )
+            common = dict(regularizer="l1", lamduh=strength, family=theirs, normalize=False)
+            rho = height * (1 if family == "gaussian" else 0.03)  # its default of 1 barely moves
+            for method in (
+                partial(algorithms.proximal_grad, tol=0),
+                partial(algorithms.admm, abstol=0, reltol=0, rho=rho),
+            ):
+                for max_iter in 10, 14, 20, 28, 40:
                     start = time.perf_counter()
-                    with warnings.catch_warnings(action="ignore"):
-                        coef = method(
-                            array,
-                            y_array,
-                            regularizer="l1",
-                            lamduh=strength,
-                            family=theirs,
-                            max_iter=max_iter,
-                            **arguments,
-                        )
+                    coef = method(array, y_array, max_iter=max_iter, **common)
                     seconds = time.perf_counter() - start
-                    there = riata.solve(
-                        X, y, alpha, coef_init=coef, max_iter=0, warn=False, **options
-                    )
+                    there = riata.solve(X, y, alpha, coef_init=coef, max_iter=0, **options)
                     excess = (there.objective - fit.objective) / null
-                    if excess <= 1e-6 or seconds > 10 * ours:
+                    if excess <= 1e-6 or seconds > 8 * ours:
                         break
-                print(
-                    f"  dask-glm {method.__name__}: {seconds:.2f} s, excess {excess:.0e}",
-                    flush=True,
-                )
+                name = method.func.__name__
+                print(f"  dask-glm {name}: {seconds:.2f} s, excess {excess:.0e}", flush=True)
 
 
 if __name__ == "__main__":
     print("| Fit | Seconds | Added memory, MB | Non-zero |\n|---|--:|--:|--:|")
+    warnings.simplefilter("ignore")  # `measure` asserts convergence
     for job in sys.argv[1:] or ("sparse", "mapped"):
         globals()[job]()

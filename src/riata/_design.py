@@ -114,8 +114,7 @@ class Design:
         shift = np.where(columns, self.values[[row]].toarray()[0], 0.0).astype(np.float64)
         cached = self.cache.get("shifted")
         if cached is None or not np.array_equal(cached[1], shift):
-            shifts = sp.csr_array(np.ones((self.shape[0], 1))) @ sp.csr_array(shift[None])
-            cached = Design.of((self.values - shifts).asformat(self.values.format)), shift
+            cached = Design.of(subtract_from_rows(self.values, shift)), shift
             self.cache["shifted"] = cached
         return cached
 
@@ -129,6 +128,12 @@ class Design:
     def __repr__(self) -> str:
         layout = self.values.format if self.is_sparse else "dense"
         return f"Design({self.shape[0]} x {self.shape[1]}, {layout} {self.values.dtype})"
+
+
+def subtract_from_rows(X: Any, shift: Floats) -> Any:
+    """Sparse X - shift, which fills only the columns whose shift is not 0."""
+    shifts = sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(shift[None])
+    return (X - shifts).asformat(X.format)
 
 
 def _frame_values(frame: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ._data import Data
-from ._design import Design
+from ._design import Design, subtract_from_rows
 from ._families import Family, Gaussian
 from ._implicit import DaskDesign
 from ._inputs import Floats
@@ -22,6 +22,7 @@ from .core.monitor import Monitor
 from .core.remote import RemoteLoss, RemoteMatrix
 
 ROUND_COST = 2e7  # nanoseconds of latency
+TASK_COST = 5e6  # and more for each block
 MOST_FEATURES_AT_ONCE = 1000  # least squares this narrow takes its whole Gram matrix in one round
 LEAST_PREFETCH = 128
 
@@ -53,10 +54,12 @@ def pose_distributed(data: Data, settings: Settings) -> Problem:
     loud = settings.fit_intercept & (spread.mean**2 > 1e3 * spread.variance) & (spread.variance > 0)
     shift = spread.mean * loud if loud.any() else None
     mean = spread.mean * ~loud
-    kind = LeastSquaresOracle if least_squares else Oracle
-    oracle = kind(design, shares, settings, mean * settings.fit_intercept, shift)
+    round_cost = ROUND_COST + TASK_COST * len(design.blocks)
     entry_cost = 0.06 * n * (n_entries / n / p) ** 0.5 / len(design.blocks) ** 0.5
-    matrix = RemoteMatrix(oracle, mean, spread.variance, ROUND_COST, entry_cost)
+    free_width = 0 if least_squares else (2 * round_cost / max(entry_cost, 100)) ** 0.5
+    kind = LeastSquaresOracle if least_squares else Oracle
+    oracle = kind(design, shares, settings, mean * settings.fit_intercept, shift, free_width)
+    matrix = RemoteMatrix(oracle, mean, spread.variance, round_cost, entry_cost)
     view = View(matrix, None, True, None, settings.fit_intercept, settings.standardize, Monitor())
     start = 0.0 if least_squares else family.loss(y, data.weight, None).first_guess()
     make_loss = partial(RemoteLoss, matrix, least_squares, start)
@@ -73,11 +76,21 @@ class Oracle:
     settings: Settings
     centre: Floats
     shift: Floats | None
+    free_width: float
+    watched: Any = None  # the columns whose `block` of the Hessian comes with each evaluation
+    block: Any = None
+    asked: Any = None  # the last point, whose `answer` is kept
 
     def evaluate(self, point: Floats) -> tuple[float, Floats]:
+        if not np.array_equal(point, self.asked):
+            self.asked, self.answer = point, self._ask(point)
+        return self.answer
+
+    def _ask(self, point: Floats) -> tuple[float, Floats]:
         used = np.flatnonzero(point[:-1])
         self.point = used, point[used], point[-1] - point[used] @ self.centre[used]
-        loss, sums = self._total(_derivatives, self.settings.family, self.point)
+        family = self.settings.family
+        loss, sums, self.block = self._total(_derivatives, family, self.point, self.watched)
         sums[:-1] -= np.outer(self.centre, sums[-1])
         residual, curvature = sums.T
         if self.settings.fit_intercept and abs(residual[-1]) < 1e-7 * curvature[-1]:
@@ -93,7 +106,10 @@ class Oracle:
         features = columns[columns < len(self.centre)]
         n_new = min(len(columns) - first, len(features))
         family, n_old = self.settings.family, len(features) - n_new
-        (block,) = self._total(_hessian, family, self.expanded_at, features, n_old)
+        block = self.block
+        if not (refreshed and np.ndim(block) and len(block) == 1 + len(features)):
+            (block,) = self._total(_hessian, family, self.expanded_at, features, n_old)
+        self.watched = features if len(columns) <= self.free_width else None
         centre = np.append(0, self.centre[features])  # the block leads with the constant column
         block = block - np.outer(centre, block[0])
         block -= np.outer(block[:, 0], np.append(0, centre[1 + n_old :]))
@@ -206,9 +222,7 @@ def _spread(block: Any, share: Any) -> tuple[Spread, int]:
 def _shifted(block: Any, shift: Floats | None) -> Any:
     if shift is None:
         return block.astype(np.float64, copy=False)
-    if not sp.issparse(block):
-        return block - shift
-    return block - sp.csr_array(np.ones((block.shape[0], 1))) @ sp.csr_array(shift[None])
+    return subtract_from_rows(block, shift) if sp.issparse(block) else block - shift
 
 
 def _expand(X: Any, share: Any, family: Family, point: Any) -> tuple[float, Floats]:
@@ -219,21 +233,31 @@ def _expand(X: Any, share: Any, family: Family, point: Any) -> tuple[float, Floa
     return family.loss(y, weight, None).value(X @ coef + intercept + offset, *rows), rows
 
 
-def _derivatives(block: Any, share: Any, shift: Any, family: Family, point: Any) -> tuple[Any, ...]:
+def _derivatives(
+    block: Any, share: Any, shift: Any, family: Family, point: Any, columns: Any
+) -> tuple[Any, ...]:
+    """The loss; [X, 1].T times the residual and the curvature; and any columns' Hessian."""
     X = _shifted(block, shift)
     loss, rows = _expand(X, share, family, point)
-    return loss, np.vstack([(rows @ X).T, rows.sum(axis=1)])
+    sums = np.vstack([np.transpose([row @ X for row in rows]), rows.sum(axis=1)])
+    return loss, sums, 0 if columns is None else _weighted_products(X, rows[1], columns, 0)
 
 
 def _hessian(
     block: Any, share: Any, shift: Any, family: Family, point: Any, columns: Any, n_old: int
 ) -> tuple[Floats]:
-    """[1, X[:, columns]].T @ diag(curvature) @ [1, X[:, columns[n_old:]]]"""
     X = _shifted(block, shift)
-    curvature, left = _expand(X, share, family, point)[1][1], X[:, columns]
-    inner, sums = left.T @ (left[:, n_old:] * curvature[:, None]), curvature @ left
+    return (_weighted_products(X, _expand(X, share, family, point)[1][1], columns, n_old),)
+
+
+def _weighted_products(X: Any, curvature: Floats, columns: Any, n_old: int) -> Floats:
+    """[1, X[:, columns]].T @ diag(curvature) @ [1, X[:, columns[n_old:]]]"""
+    left = X.take(columns, axis=1) if type(X) is np.ndarray and X.flags.carray else X[:, columns]
+    sums, root = curvature @ left, np.sqrt(curvature)[:, None]
+    left = sp.csc_array(left * root) if sp.issparse(left) else np.multiply(left, root, out=left)
+    inner = left.T @ left[:, n_old:]
     inner = inner.toarray() if sp.issparse(inner) else inner
-    return (np.block([[curvature.sum(), sums[n_old:]], [sums[:, None], inner]]),)
+    return np.block([[curvature.sum(), sums[n_old:]], [sums[:, None], inner]])
 
 
 def _products(block: Any, share: Any, shift: Any, columns: Any) -> tuple[Any]:

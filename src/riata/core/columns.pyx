@@ -10,7 +10,8 @@ cdef class Columns(Arena):
     """What the solver does with gathered columns. A NULL `weight` stands for ones.
 
     `centred` tells whether gathering subtracts the columns' centres. `rowless` columns come from
-    a Gram matrix, and allow covariance updates only. `cross` needs about `cross_bytes` of memory.
+    a Gram matrix, and allow covariance updates only. Asking for `remote` ones takes a round of
+    communication. `cross` needs about `cross_bytes` of memory.
     """
 
     def __init__(self, Py_ssize_t n_rows, Monitor monitor):

@@ -6,7 +6,8 @@ intercept, and the residual is the loss's negative gradient in those. An oracle 
     evaluate(eta) -> (loss, residual)
     hessian(columns, first, refreshed) -> the block [columns, columns[first:]]
 
-where the Hessian is that at the point last evaluated when it was `refreshed`.
+where the Hessian is that at the point last evaluated when it was `refreshed`. Up to
+`free_width` columns, a refreshed Hessian comes with each evaluation and takes no round of its own.
 """
 
 import numpy as np
@@ -29,12 +30,13 @@ cdef class RemoteMatrix(Matrix):
     """`round_cost` is the nanoseconds of a round, and `entry_cost` those of each Hessian entry."""
 
     cdef object oracle, mean, variance
-    cdef double round_cost, entry_cost
+    cdef double round_cost, entry_cost, free_width
 
     def __init__(self, oracle, mean, variance, double round_cost, double entry_cost):
         self.oracle, self.mean, self.variance = oracle, mean, variance
         self.n_columns, self.n_rows = len(mean), len(mean) + 1
         self.round_cost, self.entry_cost = round_cost, entry_cost
+        self.free_width = oracle.free_width
 
     cdef int moments(self, const double* weight, const double* vector, double* mean,
                      double* variance, double* product, Monitor monitor) except -1 nogil:
@@ -52,7 +54,8 @@ cdef class RemoteMatrix(Matrix):
 
     cdef Columns new_columns(self, Monitor monitor):
         cdef RemoteColumns columns = RemoteColumns(self.n_rows, monitor)
-        columns.matrix, columns.rowless, columns.centred = self, True, True
+        columns.matrix = self
+        columns.rowless = columns.centred = columns.remote = True
         return columns
 
 
@@ -87,6 +90,8 @@ cdef class RemoteColumns(GramColumns):
         return self.block[b * self.stride + a]
 
     cdef double cross_cost(self, double n_a, double n_b) noexcept nogil:
+        if self.count <= self.matrix.free_width:
+            return 0
         return self.matrix.round_cost + self.matrix.entry_cost * n_a * n_b
 
 

@@ -14,6 +14,7 @@ from .working_set cimport has_free_columns, is_zero
 
 cdef double FORESIGHT = 0.5  # the share of the sequential strong rule's margin that is admitted
 cdef double LOOSE = 0.02  # the tolerance while the working set is unsettled
+cdef Py_ssize_t ROUND_TRIP_COLUMNS = 128  # the fewest that are worth a round of communication
 NULL_RIDGE_SHARE = 0.005  # of the deviance, explained at the start of a ridge path
 
 
@@ -97,7 +98,8 @@ cdef class Solver(Arena):
         self.newton.extrapolate(min((self.last_alpha - alpha) / last_step, 1.5)
                                 if last_step > 0 else 0)
         self.earlier_alpha, self.last_alpha = self.last_alpha, alpha
-        if alpha == 0:
+        if alpha == 0 or self.working_set.columns.remote and (
+                self.working_set.view.matrix.n_columns <= ROUND_TRIP_COLUMNS):
             self.admit_where(EVERY, NULL)
         return self.check(alpha, n_left) if self.checked_down_to > alpha else 0
 
@@ -290,4 +292,6 @@ cdef Py_ssize_t growth(WorkingSet working_set) noexcept nogil:
     cdef Py_ssize_t b, count = 0
     for b in range(working_set.n_blocks):
         count += not is_zero(&working_set.blocks[b], working_set.coef)
+    if working_set.columns.remote:
+        return max(2 * count, ROUND_TRIP_COLUMNS)
     return max(2 * count, min(max(working_set.penalty.n_groups // 12, 24), 100))
