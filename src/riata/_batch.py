@@ -204,6 +204,6 @@ def _run(
     if problem.x_shift is not None:
         intercept -= coef @ problem.x_shift
     objective, _, gap, kkt_residual, n_iter, status = summaries.T.copy()
-    warn_if_short(status.tolist(), settings.warn, stacklevel=4)
+    warn_if_short(status.tolist(), settings.warn)
     outcome = objective, gap, kkt_residual, status == Status.CONVERGED, n_iter.astype(np.intp)
     return Batch(alphas, coef, intercept, *outcome, replace(problem.schema, n_outputs=n_problems))

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.linalg.blas import dger
 
 from ._data import Data
@@ -12,7 +11,7 @@ from ._design import Design
 from ._inputs import Floats
 from ._options import Settings
 from ._results import Path
-from ._threads import is_cancelled, map_threads
+from ._threads import map_threads
 from ._views import Statistics, centre_rows, monitor_for, view_of
 from .core.matrix import View
 from .core.products import RowProducts
@@ -86,7 +85,7 @@ def gram_cost(design: Design) -> float:
     if ("gram", True) in design.cache:
         return 0
     if design.is_sparse:
-        return 6e5 + design.values.nnz * (25 + 5 * design.values.nnz / n) + 10 * p * p
+        return 2e5 + design.values.nnz * (20 + design.values.nnz / n) + 10 * p * p
     return 8e4 + n * p * (0.025 * p + 0.5) + 5 * p * p
 
 
@@ -168,31 +167,20 @@ def _part_sums(
         heavy = np.flatnonzero(data.weight >= data.weight.max() / 1e3)
         sample = np.sort(design.values[heavy[np.arange(9) * len(heavy) // 9]], axis=0)
         x_origin = sample[4].astype(np.float64)
-    n_shares = 1 if n * p * p < 5e7 or n < 2048 else 2 if n_parts > 1 else N_SUMS
-    sums = np.zeros((n_shares, n_parts, p + len(tail), p + len(tail)))
+    n_shares = 1 if design.size**2 < 5e7 * n or n < 2048 else 2 if n_parts > 1 else N_SUMS
+    rows, sums = design.rows, np.zeros((n_shares, n_parts, p + len(tail), p + len(tail)))
 
     def add_up(share: int) -> None:
-        first, stop = n * share // n_shares, n * (share + 1) // n_shares
-        if not design.is_sparse:
-            products = RowProducts(design.values, x_origin, tail, weight, labels, sums[share])
-            return products.add(first, stop, monitor_for(settings))
-        step = 256 + int(CHUNK_FLOPS / 300 / (2 + design.size / n) ** 2)
-        for top in range(first, stop, step):
-            here = slice(top, min(top + step, stop))
-            chunk = sp.hstack([design.rows[here], sp.csr_array(tail[:, here].T)], format="csr")
-            chunk = chunk if weight is None else sp.csr_array(chunk * np.sqrt(weight[here, None]))
-            for part in range(n_parts):
-                block = chunk if labels is None else chunk[labels[here] == part]
-                sums[share, part] += (block.T @ block).toarray()
-            if is_cancelled():
-                raise KeyboardInterrupt
+        products = RowProducts(rows, x_origin, tail, weight, labels, sums[share])
+        products.add(n * share // n_shares, n * (share + 1) // n_shares, monitor_for(settings))
 
     map_threads(add_up, range(n_shares), settings.n_threads)
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         total = reduce(lambda a, b: np.add(a, b, out=a), sums)
-    if not design.is_sparse:
-        for part in total:  # one triangle was filled
-            np.copyto(part, part.T, where=np.tri(len(part), k=-1, dtype=bool))
+        for part in total:
+            diagonal = part.diagonal().copy()
+            part += part.T
+            np.fill_diagonal(part, diagonal)
     if not np.isfinite(total.diagonal(0, 1, 2)).all():
         view_of(data, settings, None)  # names the column, if X is at fault
         raise ValueError("X or y has a value too large to square")

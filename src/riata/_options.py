@@ -80,8 +80,8 @@ class Options(TypedDict, total=False):
         to search. Left at its default, that copy may take 256 MiB or a quarter of X's values.
     progress : bool, default False
         Show a progress bar. It needs tqdm.
-    warn : bool, default True
-        Issue a ConvergenceWarning when a fit stops short.
+    warn : bool or subclass of Warning, default True
+        Issue a ConvergenceWarning, or this class, when a fit stops short.
     callback : callable
         Called with an `Iteration` after each check of all of X. Returning True stops the fit.
     """
@@ -110,7 +110,7 @@ class Options(TypedDict, total=False):
     n_threads: int | None
     memory_budget: float
     progress: bool
-    warn: bool
+    warn: bool | type[Warning]
     callback: Callable[[Any], bool | None] | None
 
 
@@ -142,7 +142,7 @@ class Settings:
     n_threads: int | None = None
     memory_budget: float = 2.0**31
     progress: bool = False
-    warn: bool = True
+    warn: bool | type[Warning] = True
     callback: Any = None
 
     @classmethod
@@ -176,6 +176,10 @@ def _as_dropout(value: Any, name: str) -> float:
     return float(value)
 
 
+def _as_warning(value: Any, name: str) -> bool | type[Warning]:
+    return value if isinstance(value, type) and issubclass(value, Warning) else as_flag(value, name)
+
+
 def _as_callable(value: Any, name: str) -> Any:
     if not callable(value):
         raise ValueError(f"{name} must be callable; got {value!r}")
@@ -200,6 +204,6 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "n_threads": lambda value, name: as_count(value, name, 1),
     "memory_budget": as_real,
     "progress": as_flag,
-    "warn": as_flag,
+    "warn": _as_warning,
     "callback": _as_callable,
 }

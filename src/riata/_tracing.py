@@ -167,7 +167,7 @@ def trace_one(problem: Problem, alpha: float) -> Fit:
         tracer = Tracer(problem, np.array([alpha]))
         tracer.run()
         fit, statuses = tracer.fit()
-    warn_if_short(statuses, problem.settings.warn, stacklevel=4)
+    warn_if_short(statuses, problem.settings.warn)
     return fit
 
 
@@ -176,7 +176,7 @@ def trace_path(problem: Problem, grid: Grid, max_nonzero: int | None) -> Path:
         tracer = Tracer(problem, grid, max_nonzero)
         tracer.run()
         path, statuses = tracer.path()
-    warn_if_short(statuses, problem.settings.warn, stacklevel=4)
+    warn_if_short(statuses, problem.settings.warn)
     return path
 
 
@@ -197,16 +197,19 @@ def progress_bar(total: int, wanted: bool) -> AbstractContextManager[Any]:
 
 _ADVICE = {
     Status.UNBOUNDED: "there is no finite minimiser, because unpenalised columns separate the "
-    "classes (or the zero counts) perfectly. Use alpha > 0, and penalise those columns",
+    "classes (or the zero counts) perfectly. Penalise those columns",
     Status.OUT_OF_ITERATIONS: "the sweeps ran out. Raise max_iter, or loosen tol",
-    Status.STALLED: "rounding error prevents further progress. Loosen tol, or raise alpha",
+    Status.STALLED: "rounding error prevents further progress. Loosen tol, or strengthen the penalty",
 }
 
 
-def warn_if_short(statuses: Any, wanted: bool, stacklevel: int = 3) -> None:
+def warn_if_short(statuses: Any, wanted: bool | type[Warning]) -> None:
     """One warning for all the fits that stopped short, other than at a callback's request."""
     failures = [status for status in statuses if status in _ADVICE]
     if wanted and failures:
         which = "The fit" if len(statuses) == 1 else f"{len(failures)} of {len(statuses)} fits"
         advice = "; ".join(text for status, text in _ADVICE.items() if status in failures)
-        warnings.warn(f"{which} did not converge: {advice}.", ConvergenceWarning, stacklevel)
+        category, level = ConvergenceWarning if wanted is True else wanted, 1
+        while sys._getframe(level - 1).f_globals.get("__name__", "").startswith("riata."):
+            level += 1  # blame the caller
+        warnings.warn(f"{which} did not converge: {advice}.", category, level)

@@ -152,7 +152,7 @@ class Search:
         """Run every l1_ratio with every blend, and warn once for all of their fits."""
         with serial_blas(self.data.design.size):
             results = [r for s in self.candidates for r in self.run(s, blends, adapt)]
-        warn_if_short(self.statuses, self.settings.warn, stacklevel=4)
+        warn_if_short(self.statuses, self.settings.warn)
         if n_rounds := self.data.design.n_rounds:
             results = [replace(r, path=replace(r.path, n_rounds=n_rounds)) for r in results]
         winner = min(results, key=lambda result: result.mean_loss[result.index_min])

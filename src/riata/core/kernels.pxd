@@ -17,6 +17,8 @@ cdef double dot(Py_ssize_t n, const double* x, const double* y) noexcept nogil
 cdef double weighted_dot(Py_ssize_t n, const double* x, const double* y,
                          const double* weight) noexcept nogil
 cdef double centred_dot(Py_ssize_t n, const real* x, double centre, const double* y) noexcept nogil
+cdef double squared_distance(Py_ssize_t n, const double* x, const double* y,
+                             const double* variance) noexcept nogil
 cdef double total(Py_ssize_t n, const double* x) noexcept nogil
 cdef void axpy(Py_ssize_t n, double a, const double* x, double* y) noexcept nogil
 cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
@@ -51,6 +53,7 @@ cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y,
                           const int16_t* upcoming) noexcept nogil
 
 cdef void exponentials(Py_ssize_t n, const double* x, double* out) noexcept nogil
+cdef void logs_of_one_plus(Py_ssize_t n, const double* x, double* out) noexcept nogil
 cdef void logistic(Py_ssize_t n, const double* eta, double* mean, double* complement,
                    double* softplus) noexcept nogil
 cdef void small_entropies(Py_ssize_t n, const double* a, const double* b, double* out) noexcept nogil

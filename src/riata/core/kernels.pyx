@@ -81,6 +81,20 @@ cdef double centred_dot(Py_ssize_t n, const real* x, double centre, const double
     return sum_of_products(n, x, centre, y, True, y, False)
 
 
+cdef double squared_distance(Py_ssize_t n, const double* x, const double* y,
+                             const double* variance) noexcept nogil:
+    """sum((x - y)**2 / variance), where the variance is positive."""
+    cdef double terms[256]
+    cdef double result = 0, term
+    cdef Py_ssize_t i, first
+    for first in range(0, n, 256):
+        for i in range(first, min(first + 256, n)):
+            term = (x[i] - y[i]) ** 2 / variance[i]
+            terms[i - first] = term if variance[i] > 0 else 0
+        result += total(min(n - first, 256), terms)
+    return result
+
+
 cdef double total(Py_ssize_t n, const double* x) noexcept nogil:
     return sum_of_products(n, x, 0, x, False, x, False)
 
@@ -369,22 +383,44 @@ cdef void exponentials(Py_ssize_t n, const double* x, double* out) noexcept nogi
         out[i] = (1 + (r + (even + odd * r) * (r * r))) * power
 
 
+cdef inline double log_of_ratio(double z) noexcept nogil:
+    """log((1 + z) / (1 - z)) = 2 * atanh(z), for |z| <= 1/3."""
+    cdef double even = 0, odd = 0
+    cdef int term
+    for term in range(29, 0, -4):
+        even = even * ((z * z) * (z * z)) + 2.0 / term
+        odd = odd * ((z * z) * (z * z)) + 2.0 / (term + 2)
+    return z * (even + odd * (z * z))
+
+
+cdef void logs_of_one_plus(Py_ssize_t n, const double* x, double* out) noexcept nogil:
+    """log(1 + x) = k * log(2) + log((1 + x) / 2**k), for x >= 0."""
+    cdef double power, k
+    cdef uint64_t bits
+    cdef Py_ssize_t i
+    for i in range(n):
+        power = 1 + x[i]
+        memcpy(&bits, &power, 8)
+        bits = bits >> 52 << 52
+        memcpy(&power, &bits, 8)
+        bits = bits >> 52 | 0x4330000000000000ULL  # 2**52 + 1023 + k
+        memcpy(&k, &bits, 8)
+        out[i] = ((k - 4503599627371519.0) * 0.6931471805599453
+                  + log_of_ratio((x[i] + (1 - power)) / (x[i] + (1 + power))))
+
+
 cdef void logistic(Py_ssize_t n, const double* eta, double* mean, double* complement,
                    double* softplus) noexcept nogil:
     """expit(eta), expit(-eta) and log(1 + exp(eta)), each to full precision."""
-    cdef double small, likely, z, even, odd
+    cdef double small, likely
     cdef Py_ssize_t i
-    cdef int term
     for i in range(n):
         softplus[i] = -fabs(eta[i])
     exponentials(n, softplus, softplus)
     for i in range(n):
         small = softplus[i]
-        likely, z, even, odd = 1 / (1 + small), small / (2 + small), 0, 0
-        for term in range(29, 0, -4):  # log(1 + small) = 2 * atanh(z)
-            even = even * ((z * z) * (z * z)) + 2.0 / term
-            odd = odd * ((z * z) * (z * z)) + 2.0 / (term + 2)
-        softplus[i] = max(eta[i], 0.0) + z * (even + odd * (z * z))
+        likely = 1 / (1 + small)
+        softplus[i] = max(eta[i], 0.0) + log_of_ratio(small / (2 + small))
         mean[i] = likely if eta[i] > 0 else small * likely
         complement[i] = small * likely if eta[i] > 0 else likely
 

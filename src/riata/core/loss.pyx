@@ -1,6 +1,6 @@
 """Losses: weighted means of half the unit deviance. They see the linear predictor, never X."""
 
-from libc.math cimport fabs, log, log1p, sqrt
+from libc.math cimport fabs, log, sqrt
 
 from . cimport kernels
 
@@ -241,8 +241,9 @@ cdef class Multinomial(MeanLoss):
             result -= kernels.weighted_dot(n, row, self.y + k * n, self.weight)
             kernels.exponentials(n, row, row)
             kernels.axpy(n, 1, row, others)
+        kernels.logs_of_one_plus(n, others, largest)
+        result += kernels.dot(n, largest, self.weight)
         for i in range(n):
-            result += self.weight[i] * log1p(others[i])
             others[i] = 1 / (1 + others[i])
         for k in range(self.n_outputs):
             row = self.mean + k * n

@@ -188,16 +188,13 @@ cdef class Newton(Arena):
 
         `outside_scale` makes the dual point feasible for the columns outside the working set.
         """
-        cdef Py_ssize_t i
-        cdef double square = 0
-        cdef const double* weights = self.hessian.weights
         if outside_scale == 1:
             self.certificate.calibrate(self.loss_value)
             self.certificate.assess()
-            for i in range(self.size if self.loss.has_conjugate and not self.loss.quadratic else 0):
-                if weights[i] > 0:
-                    square += (self.residual[i] - self.dual[i]) ** 2 / weights[i]
-            self.mismatch = sqrt(square) / self.certificate.reference
+            if self.loss.has_conjugate and not self.loss.quadratic:
+                self.mismatch = sqrt(kernels.squared_distance(
+                    self.size, self.residual, self.dual, self.hessian.weights))
+                self.mismatch /= self.certificate.reference
         self.kkt_residual = self.certificate.violation + self.mismatch
         if not self.certificate.is_available():
             self.gap = NAN
@@ -239,7 +236,8 @@ cdef class Newton(Arena):
         for v in range(self.size):
             self.step[v] = ratio * (self.eta[v] - self.earlier_eta[v])
             self.earlier_eta[v] = self.eta[v]
-        if ratio == 0 or self.loss.quadratic and self.descent.n_current:
+        if ratio == 0 or self.loss.quadratic and self.descent.n_current and not (
+                self.working_set.penalty.curved and self.working_set.columns.rowless):
             return 0  # a Newton step from the cached Gram matrix is better, and no dearer
         self.descent.n_current = 0
         cdef double before = self.loss_value + self.working_set.penalty_value(coef)

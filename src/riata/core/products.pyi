@@ -8,7 +8,7 @@ from .monitor import Monitor
 class RowProducts(Arena):
     def __init__(
         self,
-        X: np.ndarray,
+        X: object,
         origin: np.ndarray,
         tail: np.ndarray,
         weight: np.ndarray | None,

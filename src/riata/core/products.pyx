@@ -1,4 +1,6 @@
-"""Sums of products of the rows of dense X, in one pass through cache-sized chunks."""
+"""Sums of products of the rows of X, in one pass through cache-sized chunks."""
+
+import numpy as np
 
 from libc.math cimport sqrt
 
@@ -10,18 +12,21 @@ from .monitor cimport Monitor
 
 cdef enum:
     DEPTH = 256  # rows in a chunk: enough for BLAS to run at full speed
+    SPARSE_DEPTH = 16384
     PART_DEPTH = 640  # and for each of several parts, whose sums no longer stay in the cache
 
 
 cdef class RowProducts(Arena):
-    """For z = [x - origin, tail], adds weight * outer(z, z) to `sums[label]`, in one triangle.
+    """For z = [x - origin, tail], adds weight * outer(z, z) to `sums[label]`.
 
+    Each pair is added at one of its two places. X is dense, or CSR with an origin of 0.
     `tail` is (n_extra, n_rows). None stands for weights of 1, or labels of 0.
     """
 
     cdef Py_ssize_t n_rows, n_columns, width, n_parts
     cdef bint single, by_column
     cdef const void* values
+    cdef object sparse
     cdef const double* origin
     cdef const double* tail
     cdef const double* weight
@@ -29,14 +34,18 @@ cdef class RowProducts(Arena):
     cdef double* sums
     cdef double* chunk
     cdef double* root
+    cdef int* columns
     cdef Py_ssize_t* place
     cdef Py_ssize_t* end
 
     def __init__(self, X, origin, tail, weight, labels, sums):
         self.n_rows, self.n_columns = X.shape
         self.width, self.n_parts = self.n_columns + len(tail), len(sums)
-        self.single, self.by_column = X.itemsize == 4, X.flags.f_contiguous
-        self.values = self.address(X, X.nbytes)
+        if isinstance(X, np.ndarray):
+            self.single, self.by_column = X.itemsize == 4, X.flags.f_contiguous
+            self.values = self.address(X, X.nbytes)
+        else:
+            self.sparse = X
         self.origin = self.borrow(origin, self.n_columns)
         self.tail = self.borrow(tail, len(tail) * self.n_rows)
         self.weight = self.borrow(weight, self.n_rows)
@@ -45,6 +54,10 @@ cdef class RowProducts(Arena):
 
     def add(self, Py_ssize_t first, Py_ssize_t stop, Monitor monitor):
         """Add the rows first:stop."""
+        if self.sparse is not None:
+            for top in range(first, stop, SPARSE_DEPTH):
+                self.add_sparse(top, min(top + SPARSE_DEPTH, stop), monitor)
+            return
         cdef Py_ssize_t count, part, size
         cdef Py_ssize_t step = min(stop - first, DEPTH if self.n_parts == 1
                                    else PART_DEPTH * min(self.n_parts, 16))
@@ -69,6 +82,36 @@ cdef class RowProducts(Arena):
                                   self.sums + part * width * width, width)
                     monitor.spend(size * width * (1 + 0.025 * width))
                 first += count
+
+    cdef add_sparse(self, Py_ssize_t first, Py_ssize_t stop, Monitor monitor):
+        cdef Arena chunk = Arena()
+        ends = self.sparse.indptr[first:stop + 1].astype(np.intp)
+        entries = slice(ends[0], ends[stop - first])
+        cdef const Py_ssize_t* end = <Py_ssize_t*>chunk.address(ends - ends[0], 0)
+        cdef const double* values = chunk.borrow(np.asarray(self.sparse.data[entries], float), 0)
+        cdef const int* columns = <int*>chunk.address(
+            np.asarray(self.sparse.indices[entries], np.int32), 0)
+        cdef Py_ssize_t part, i, e, size, n_extra = self.width - self.n_columns
+        self.reserve(&self.chunk, self.width)
+        self.reserve(&self.columns, self.width, sizeof(int))
+        cdef double* z = self.chunk
+        cdef int* at = self.columns
+        with nogil:
+            for part in range(self.n_parts):  # one at a time, so that its sums stay in the cache
+                for i in range(first, stop):
+                    if self.label and self.label[i] != part:
+                        continue
+                    size = end[i - first + 1] - end[i - first]
+                    for e in range(size):
+                        z[e], at[e] = values[end[i - first] + e], columns[end[i - first] + e]
+                    for e in range(n_extra):
+                        z[size + e] = self.tail[e * self.n_rows + i]
+                        at[size + e] = self.n_columns + e
+                    for e in range(size + n_extra):
+                        kernels.sparse_axpy(
+                            e + 1, z[e] * self.weight[i] if self.weight else z[e], z, at,
+                            self.sums + (part * self.width + at[e]) * self.width, NULL)
+                    monitor.spend(20 + (size + n_extra) * (size + 10.0))
 
     cdef void sort_rows(self, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
         """Give each row its `place` in the chunk, part by part, and the `root` of its weight."""

@@ -19,7 +19,6 @@ from ._translate import (
     SKLEARN_TOL,
     as_design,
     as_options,
-    check_converged,
     result_dtype,
 )
 
@@ -112,7 +111,6 @@ class Penalised(LinearModel):
         return fit
 
     def _record(self, result: Any, options: dict[str, Any]) -> None:
-        check_converged(result, options["max_iter"])
         # A cold start takes a pass over X even where it needs no sweep.
         self.n_iter_: Any = np.maximum(result.n_iter, options.get("coef_init") is None).tolist()
 

@@ -7,7 +7,7 @@ import numpy as np
 from .. import path, path_gram
 from .._inputs import as_array
 from ._gram import gram_problem
-from ._translate import as_design, as_grid, as_options, check_converged, gap_of, result_dtype
+from ._translate import as_design, as_grid, as_options, gap_of, result_dtype
 
 _SOLVER_PARAMS = {"tol", "max_iter", "selection", "random_state", "sample_weight"}
 _EXTRA_PARAMS = {"penalty_factor", "standardize", "lower", "upper"}
@@ -71,7 +71,6 @@ def enet_path(
         fits = path_gram(gram.Q, gram.q, yy=gram.yy, **options)
     else:
         fits = path(design, y, sample_weight=weight, fit_intercept=False, **options)
-    check_converged(fits, options["max_iter"])
     coefs = fits.coef.astype(dtype).toarray().T.reshape(*y.shape[1:], design.shape[1], -1)
     result = np.array(fits.alphas), coefs, gap_of(fits).astype(dtype)
     return (*result, fits.n_iter.tolist()) if return_n_iter else result

@@ -15,11 +15,10 @@ from .._folds import Split
 from .._inputs import Floats, as_choice
 from .._results import Path
 from .._threads import map_threads, serial_blas
-from .._tracing import Tracer
+from .._tracing import Tracer, warn_if_short
 from .._validation import Search
-from ..core.newton import Status
 from ._base import LinearModel, Penalised, parameters
-from ._translate import as_grid, gap_of, warn_unless
+from ._translate import as_grid, gap_of
 
 Metadata = dict[str, Any]
 
@@ -106,7 +105,6 @@ class AlphaSearch(CrossValidated, Penalised):
         grid, options = as_grid(self.alphas, self.eps), self._options(**rows)
         search = Search(design, y, splits, scoring=scoring, options=options, **grid)
         winner = search.best()
-        _warn(search.statuses)
         results = winner.alternatives or (winner,)
         loss = np.stack([result.loss for result in results], axis=1)
         ratio, best, _ = self._choose(-loss)
@@ -150,7 +148,7 @@ def fold_paths(
 
     with serial_blas(design.size):
         paths = map_threads(trace, range(len(splits)), search.n_parallel_fits())
-    _warn(statuses)
+    warn_if_short(statuses, search.settings.warn)
     return paths
 
 
@@ -179,7 +177,3 @@ def score_folds(
 
 def _fit_calls(method: str) -> MethodMapping:
     return MethodMapping().add(caller="fit", callee=method)
-
-
-def _warn(statuses: list[float]) -> None:
-    warn_unless(np.equal(statuses, Status.CONVERGED), Status.OUT_OF_ITERATIONS in statuses)

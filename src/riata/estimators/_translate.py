@@ -1,7 +1,5 @@
 """From scikit-learn's arguments to riata's, and from riata's outcomes to its warnings."""
 
-import sys
-import warnings
 from typing import Any
 
 import numpy as np
@@ -33,12 +31,6 @@ SHARED = (
     "upper",
 )
 
-_OUT_OF_SWEEPS = "the sweeps ran out. Raise max_iter, or loosen tol"
-_NO_PROGRESS = (
-    "either unpenalised columns separate the classes (or the zero counts) perfectly, so that "
-    "there is no finite minimiser, or rounding error prevents progress. Strengthen the penalty"
-)
-
 
 class ConvergenceWarning(_tracing.ConvergenceWarning, exceptions.ConvergenceWarning):
     """Caught by a filter on either library's warning."""
@@ -59,7 +51,7 @@ def as_options(params: dict[str, Any], usual_max_iter: int = SKLEARN_MAX_ITER) -
     max_iter = usual_max_iter if max_iter is None else as_count(max_iter, "max_iter")
     options["tol"] = tol if tol > SKLEARN_TOL else min(tol, Settings.tol)
     options["max_iter"] = max(max_iter, Settings.max_iter * (max_iter >= usual_max_iter))
-    options["warn"] = False
+    options["warn"] = ConvergenceWarning
     if as_flag(params.get("positive", False), "positive"):
         lower = as_floats(options.get("lower", 0), "lower", infinite=True)
         options["lower"] = np.maximum(lower, 0)
@@ -111,26 +103,3 @@ def row_weights(sample_weight: Any, n_rows: int) -> Floats:
 def gap_of(result: Any) -> Any:
     """The duality gap or, where there is none, the optimality residual that stood in for it."""
     return np.where(np.isnan(result.gap), result.kkt_residual, result.gap)[()]
-
-
-def check_converged(result: Any, max_iter: int) -> None:
-    """Warn if a fit, or any in a path or a batch, stopped short."""
-    if result.converged is not True:
-        warn_unless(result.converged, np.any(result.n_iter >= max_iter))
-
-
-def warn_unless(converged: Any, out_of_sweeps: Any) -> None:
-    """One warning for all the fits that stopped short."""
-    count = np.size(converged)
-    if n_short := count - np.count_nonzero(converged):
-        which = "The fit" if count == 1 else f"{n_short} of {count} fits"
-        cause = _OUT_OF_SWEEPS if out_of_sweeps else _NO_PROGRESS
-        warnings.warn(f"{which} did not converge: {cause}.", ConvergenceWarning, _caller_level())
-
-
-def _caller_level() -> int:
-    """The `stacklevel` that blames the first frame outside this package."""
-    level = 1
-    while sys._getframe(level).f_globals.get("__package__") == __package__:
-        level += 1
-    return level
