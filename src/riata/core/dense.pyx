@@ -57,7 +57,7 @@ cdef class DenseMatrix(Matrix):
         self.pass_cost = 0.06 * X.nbytes
         if self.n_rows >= 32:
             self.shadow_bytes = 2 * size
-            self.shadow_cost = 1.2 * size
+            self.shadow_cost = (0.9 if self.by_column else 1.2) * size
 
     cdef int moments(self, const double* weight, const double* vector, double* mean,
                      double* variance, double* product, Monitor monitor) except -1 nogil:

@@ -49,7 +49,7 @@ cdef class Descent(Arena):
         self.certificate.calibrate(goal.loss)
         while True:
             self.sweep_awhile()
-            if self.factored and not forecast:
+            if self.factored and not forecast and self.planner.goes_stale():
                 work, forecast = self.working_set.monitor.work, self.planner.newton_cost(1)
             self.step_on_support(error)
             self.certificate.read(self.model)

@@ -89,6 +89,8 @@ cdef class GramLoss(Loss):
     """`q` is (n_outputs, n_features); `yy` is summed over the outputs."""
 
     cdef const double* gram
+    cdef double* steps
+    cdef Py_ssize_t* used
     cdef double yy
 
     def __init__(self, GramMatrix Q, q, double yy):
@@ -96,13 +98,18 @@ cdef class GramLoss(Loss):
         self.borrowed.append(Q)
         self.gram = Q.values
         self.yy = yy
+        self.reserve(&self.used, self.n_rows)
+        self.reserve(&self.steps, self.n_rows)
         self.quadratic = True
         self.constant_curvature = 1
 
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
-        cdef Py_ssize_t p = self.n_rows, size = p * self.n_outputs, i
+        cdef Py_ssize_t p = self.n_rows, size = p * self.n_outputs, j, k, count
         copy(size, self.y, residual)
-        for i in range(size):
-            if eta[i] != 0:
-                kernels.axpy(p, -eta[i], self.gram + i % p * p, residual + i // p * p)
+        for k in range(self.n_outputs):
+            count = 0
+            for j in range(p):
+                self.used[count], self.steps[count] = j, -eta[k * p + j]
+                count += eta[k * p + j] != 0
+            kernels.add_multiples(p, self.steps, self.gram, p, self.used, count, residual + k * p)
         return (self.yy - kernels.dot(size, eta, self.y) - kernels.dot(size, eta, residual)) / 2

@@ -12,7 +12,6 @@ cdef enum:
     ROW_BAND = 2056  # columns of a row-major X whose sums stay in the cache
 
 # Wherever `weight` appears it may be NULL, which stands for ones.
-# NULL for `columns` stands for the first `count`.
 cdef double dot(Py_ssize_t n, const double* x, const double* y) noexcept nogil
 cdef double weighted_dot(Py_ssize_t n, const double* x, const double* y,
                          const double* weight) noexcept nogil

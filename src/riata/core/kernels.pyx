@@ -25,11 +25,13 @@ cdef extern from * nogil:
         ((sum) + ((a)[0] * (b)[0] + (a)[1] * (b)[1] + (a)[2] * (b)[2] + (a)[3] * (b)[3]))
     #define quad_total(sum) (sum)
     #endif
+    #define quad_add(a, b) ((a) + (b))
     """
     ctypedef struct Quad:
         pass
     Quad quad_zero()
     Quad quad_add_product(Quad sum, const double* a, const double* b)
+    Quad quad_add(Quad a, Quad b)
     double quad_total(Quad sum)
 
 
@@ -132,16 +134,26 @@ cdef inline void multiply_tile(Py_ssize_t n, const double** a, const double** b,
                                double* out) noexcept nogil:
     """out[i * 3 + j] = a[i] @ b[j], for four of a. `n_b` is a constant at each call, up to 3."""
     cdef Quad sums[12]
-    cdef Py_ssize_t run, row
+    cdef Py_ssize_t row
     cdef int i, j
     for i in range(12):
         sums[i] = quad_zero()
-    for run in range(n // 4):
+    row = 0
+    while n_b == 1 and row + 8 <= n:  # four sums alone would wait for one another
+        for i in range(4):
+            for j in range(2):
+                sums[i * 3 + j] = quad_add_product(sums[i * 3 + j], a[i] + row + 4 * j,
+                                                   b[0] + row + 4 * j)
+        row += 8
+    while row + 4 <= n:
         for i in range(4):
             for j in range(n_b):
-                sums[i * 3 + j] = quad_add_product(sums[i * 3 + j], a[i] + 4 * run, b[j] + 4 * run)
-    for i in range(12):
-        out[i] = quad_total(sums[i])
+                sums[i * 3 + j] = quad_add_product(sums[i * 3 + j], a[i] + row, b[j] + row)
+        row += 4
+    for i in range(4):
+        for j in range(n_b):
+            out[i * 3 + j] = quad_total(quad_add(sums[i * 3], sums[i * 3 + 1]) if n_b == 1
+                                        else sums[i * 3 + j])
     for row in range(n - n % 4, n):
         for i in range(4):
             for j in range(n_b):
@@ -157,8 +169,7 @@ cdef void add_dots(Py_ssize_t n, const double* X, Py_ssize_t stride, const Py_ss
     cdef Py_ssize_t i, j, top, first, n_right
     for top in range(0, count, 4):
         for i in range(4):
-            left[i] = X + stride * (columns[min(top + i, count - 1)] if columns
-                                    else min(top + i, count - 1))
+            left[i] = X + stride * columns[min(top + i, count - 1)]
         first = 0
         while first < width:
             n_right = 2 if width - first == 4 else min(width - first, 3)
@@ -178,7 +189,7 @@ cdef void add_dots(Py_ssize_t n, const double* X, Py_ssize_t stride, const Py_ss
 
 cdef void add_multiples(Py_ssize_t n, const double* a, const double* X, Py_ssize_t stride,
                         const Py_ssize_t* columns, Py_ssize_t count, double* y) noexcept nogil:
-    """y += X[:, columns] @ a, loading and storing y once for four columns."""
+    """y += X[:, columns] @ a, four columns at a time. NULL stands for the first `count`."""
     cdef const double* x[4]
     cdef double b[4]
     cdef Py_ssize_t i, k, first
@@ -208,16 +219,20 @@ cdef void substitute(Py_ssize_t n, const double* L, Py_ssize_t stride, double* x
 cdef void substitute_back(Py_ssize_t n, const double* L, Py_ssize_t stride,
                           double* x) noexcept nogil:
     """x = inv(L.T) @ x"""
-    cdef double known[4]
+    cdef const double* columns[4]
+    cdef const double* solved
+    cdef double known[12]
     cdef Py_ssize_t i, j, first, stop
     for stop in range(n, 0, -4):
         first = max(stop - 4, 0)
-        known[0] = known[1] = known[2] = known[3] = 0
-        add_dots(n - stop, L + first * stride + stop, stride, NULL, stop - first, x + stop, 1, known)
+        for j in range(4):
+            columns[j] = L + min(first + j, stop - 1) * stride + stop
+        solved = x + stop
+        multiply_tile(n - stop, columns, &solved, 1, known)
         for j in range(stop - 1, first - 1, -1):
             for i in range(j + 1, stop):
-                known[j - first] += L[j * stride + i] * x[i]
-            x[j] = (x[j] - known[j - first]) * (1 / L[j * stride + j])
+                known[3 * (j - first)] += L[j * stride + i] * x[i]
+            x[j] = (x[j] - known[3 * (j - first)]) * (1 / L[j * stride + j])
 
 
 cdef void multiply(Py_ssize_t n, const double* x, const double* weight, double* out) noexcept nogil:

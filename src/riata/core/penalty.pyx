@@ -98,6 +98,9 @@ cdef class ElasticNet(Penalty):
     cdef void subgradient(self, const Block* block, const double* w, const double* near,
                           double* out) noexcept nogil:
         cdef double ridge = self.alpha * block.l2 * w[0], l1 = self.alpha * block.l1
+        if w[0] != 0 and block.lower < w[0] < block.upper:
+            out[0] = ridge + copysign(l1, w[0])
+            return
         cdef double low = -INFINITY if w[0] <= block.lower else ridge + (l1 if w[0] > 0 else -l1)
         cdef double high = INFINITY if w[0] >= block.upper else ridge + (-l1 if w[0] < 0 else l1)
         out[0] = min(max(near[0], low), high)
@@ -135,6 +138,8 @@ cdef class ElasticNet(Penalty):
     cdef double room(self, const Block* block, const double* w, const double* d) noexcept nogil:
         if d[0] == 0:
             return INFINITY
+        if not (self.lower or self.upper) and self.alpha * block.l1 > 0 and w[0] != 0:
+            return 2 * fabs(w[0]) / (fabs(d[0]) - d[0] * copysign(1, w[0]))  # no branch on signs
         cdef double edge = block.upper if d[0] > 0 else block.lower
         if (w[0] > 0) != (d[0] > 0) and self.alpha * block.l1 > 0:
             edge = clip(block, 0)

@@ -21,6 +21,7 @@ cdef class Planner:
     cdef double expected_sweeps(self, double tol) noexcept nogil
     cdef double model_cost(self, bint covariance, Plan plan, double horizon) noexcept nogil
     cdef bint allows(self, bint covariance) noexcept nogil
+    cdef bint goes_stale(self) noexcept nogil
     cdef bint has_room(self, double size) noexcept nogil
     cdef bint prefers_covariance(self) noexcept nogil
     cdef bint starts_with_covariance(self) noexcept nogil

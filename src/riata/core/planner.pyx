@@ -22,7 +22,7 @@ cdef class Planner:
         self.horizon = self.overrun = 1
 
     cdef double expected_sweeps(self, double tol) noexcept nogil:
-        if self.hessian.columns.rowless and self.horizon > 1:
+        if self.hessian.columns.rowless and self.horizon > 1 and not self.goes_stale():
             # Beside forming the Gram matrix either way is cheap, so favour the more accurate.
             return max(self.usual_sweeps, 24.0)
         if self.usual_sweeps:
@@ -30,6 +30,11 @@ cdef class Planner:
         if self.horizon == 1 and not self.hessian.loss.quadratic:
             return 5  # the first expansions are soon replaced
         return 2 - 2 * log10(max(tol, 1e-16))
+
+    cdef bint goes_stale(self) noexcept nogil:
+        """Whether the penalty's curvature changes, so that a factor is only a preconditioner."""
+        return self.hessian.working_set.penalty.curved or (
+            self.hessian.working_set.penalty.l1_ratio < 1 and self.hessian.loss.quadratic)
 
     cdef double model_cost(self, bint covariance, Plan plan, double horizon) noexcept nogil:
         """The Hessian's entries, and the sweeps between Newton steps."""
@@ -96,7 +101,7 @@ cdef class Planner:
         self.usual_sweeps = 4 * n_plain if n_plain > expected else 0.97 * expected
         if not self.hessian.loss.quadratic:
             self.usual_sweeps = max(self.usual_sweeps, 8.0)
-        if self.hessian.working_set.penalty.curved:  # otherwise the forecast is good
+        if self.goes_stale():  # otherwise the forecast is good
             self.overrun = min(max(self.overrun * overrun ** 0.3, 1.0), 100.0)
 
     cdef void learn_from_sweeps(self, double n_sweeps) noexcept nogil:

@@ -51,10 +51,14 @@ cdef class Preconditioner(Arena):
     cdef int update(self, Quadratic model) except -1 nogil:
         """Make the factor hold exactly the blocks where the penalty is smooth."""
         cdef Py_ssize_t b
-        if self.plan().kept == 0:
+        cdef Plan plan = self.plan()
+        if 0 < plan.kept == plan.size == self.factor.size and (
+                self.n_blocks == self.working_set.n_blocks):
+            return 0
+        if plan.kept == 0:
             self.reset()
             self.jitter = max(self.jitter / 100, LEAST_JITTER)
-        for b in range(self.n_blocks - 1, -1, -1):
+        for b in range(self.n_blocks - 1 if plan.kept < self.factor.size else -1, -1, -1):
             if self.holds[b] and not self.is_smooth(b):
                 self.drop(b)
         while not self.append(model):

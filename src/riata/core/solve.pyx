@@ -1,6 +1,6 @@
 """One alpha: grow the working set until the certificate holds for all of X."""
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, log2
 
 from .certificate cimport Certificate
 from .hessian cimport Hessian
@@ -51,7 +51,8 @@ cdef class Solver(Arena):
         cdef int status
         self.move_to(alpha, n_left)
         while True:
-            rest = self.screen.admit(self.checked_down_to, growth(self.working_set))
+            rest = self.screen.admit(self.checked_down_to,
+                                     self.screen.n_candidates and growth(self.working_set))
             # While violators are turned away, the point is only to find out which ones matter.
             # After that, look at X once more before polishing, which a late entry would undo.
             unsettled = rough and not self.planner.can_be_exact(self.tol, 1000)
@@ -63,7 +64,10 @@ cdef class Solver(Arena):
             status = CONVERGED
             if exact or not self.quasi_newton.minimise(tol):
                 status = self.newton.minimise(tol, exact, rough)
-            self.check(alpha if rough else threshold, n_left + 2 * rough)
+            if rough:  # about one more round for each halving of alpha
+                self.check(alpha, n_left + 2 + log2(self.penalty.alpha / alpha))
+            else:
+                self.check(threshold, n_left)
             if self.penalty.alpha != alpha:
                 self.penalty.alpha = alpha
                 self.newton.evaluate()

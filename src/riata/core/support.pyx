@@ -87,7 +87,8 @@ cdef class SupportNewton(Arena):
         clear(5 * m, self.correlation)
         self.n_active = self.n_variables = 0
         for b in range(n_blocks):
-            if self.preconditioner.is_smooth(b):
+            if (self.preconditioner.holds[b] != 0 if self.factored
+                    else self.preconditioner.is_smooth(b)):
                 self.active[self.n_active], block = b, &self.working_set.blocks[b]
                 self.n_active += 1
                 for v in range(block.start, block.start + block.size):
