@@ -1,6 +1,6 @@
 """Cox's partial likelihood, with Breslow's or Efron's treatment of ties, in strata."""
 
-from libc.math cimport INFINITY, NAN, log
+from libc.math cimport NAN, exp, log
 
 from . cimport kernels
 from .loss cimport Loss
@@ -23,7 +23,7 @@ cdef class Cox(Loss):
     cdef double* risk
     cdef double* expected
     cdef double* hazard  # of each run of ties: for the rows that survive it, and for its events
-    cdef double* bends  # of each run: the sums of mass * share**k / total**2, for k = 0, 1, 2
+    cdef double* bends  # of each run: sums of mass * share**k / total**2 for k < 3, and a factor
     cdef double* kept_risk  # these two as they were at the last `curvature`
     cdef double* kept_bends
 
@@ -36,9 +36,9 @@ cdef class Cox(Loss):
         self.reserve(&self.risk, self.n_rows)
         self.reserve(&self.expected, self.n_rows)
         self.reserve(&self.hazard, 2 * len(tie_end))
-        self.reserve(&self.bends, 3 * len(tie_end))
+        self.reserve(&self.bends, 4 * len(tie_end))
         self.reserve(&self.kept_risk, self.n_rows)
-        self.reserve(&self.kept_bends, 3 * len(tie_end))
+        self.reserve(&self.kept_bends, 4 * len(tie_end))
         self.entangled = True
 
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
@@ -54,19 +54,13 @@ cdef class Cox(Loss):
                                  const double* eta) noexcept nogil:
         cdef Py_ssize_t low = self.tie_end[first], high = self.tie_end[stop], t, r, i, k
         cdef Py_ssize_t n_events, n_terms
-        cdef double top = -INFINITY, result = 0, at_risk = 0, cumulative = 0
-        cdef double events, event_risk, share, mass, total
-        for r in range(low, high):
-            if self.weight[self.order[r]] > 0:
-                top = max(top, eta[self.order[r]])
-        for r in range(low, high):
-            self.risk[r] = min(eta[self.order[r]] - top, 0.0)
-            if self.risk[r] < -300 and self.weight[self.order[r]] * self.y[self.order[r]] > 0:
-                return INFINITY  # beyond the range of float64
+        cdef double at_risk = 0, cumulative = 0, events, event_risk, share, mass, total
+        cdef double result = -self.measure_risks(first, stop, eta)
         kernels.exponentials(high - low, self.risk + low, self.risk + low)
 
         for t in range(first, stop):
             n_events, events, event_risk = 0, 0, 0
+            at_risk *= self.bends[4 * t + 3]
             for r in range(self.tie_end[t], self.tie_end[t + 1]):
                 i = self.order[r]
                 self.risk[r] *= self.weight[i]
@@ -75,9 +69,8 @@ cdef class Cox(Loss):
                     n_events += 1
                     events += self.weight[i]
                     event_risk += self.risk[r]
-                    result -= self.weight[i] * (eta[i] - top)
             self.hazard[2 * t] = self.hazard[2 * t + 1] = 0
-            clear(3, self.bends + 3 * t)
+            clear(3, self.bends + 4 * t)
             n_terms = n_events if self.efron else min(n_events, 1)
             for k in range(n_terms):  # Efron takes the tied events out of the risk set bit by bit
                 share, mass = <double>k / n_terms, events / n_terms
@@ -86,16 +79,38 @@ cdef class Cox(Loss):
                 self.hazard[2 * t] += mass / total
                 self.hazard[2 * t + 1] += mass * (1 - share) / total
                 mass /= total * total
-                self.bends[3 * t] += mass
-                self.bends[3 * t + 1] += mass * share
-                self.bends[3 * t + 2] += mass * share * share
+                self.bends[4 * t] += mass
+                self.bends[4 * t + 1] += mass * share
+                self.bends[4 * t + 2] += mass * share * share
 
         for t in range(stop - 1, first - 1, -1):
             for r in range(self.tie_end[t], self.tie_end[t + 1]):
                 i = self.order[r]
                 total = cumulative + self.hazard[2 * t + (self.y[i] > 0)]
                 self.expected[i] = self.risk[r] * total
-            cumulative += self.hazard[2 * t]
+            cumulative = (cumulative + self.hazard[2 * t]) * self.bends[4 * t + 3]
+        return result
+
+    cdef double measure_risks(self, Py_ssize_t first, Py_ssize_t stop,
+                              const double* eta) noexcept nogil:
+        """Set `risk` to eta less its running maximum; return the sum over events.
+
+        Where that rises, a run's `bends` ends in the factor that rescales earlier risks.
+        """
+        cdef Py_ssize_t t, r, i
+        cdef double level = -1e300, top, result = 0
+        for t in range(first, stop):
+            top = level
+            for r in range(self.tie_end[t], self.tie_end[t + 1]):
+                if self.weight[self.order[r]] > 0:
+                    top = max(top, eta[self.order[r]])
+            self.bends[4 * t + 3] = 1
+            if top > level:
+                self.bends[4 * t + 3], level = exp(level - top), top
+            for r in range(self.tie_end[t], self.tie_end[t + 1]):
+                i = self.order[r]
+                self.risk[r] = min(eta[i] - level, 0.0)
+                result += self.weight[i] * self.y[i] * self.risk[r]
         return result
 
     cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
@@ -103,7 +118,7 @@ cdef class Cox(Loss):
         for i in range(self.n_rows):
             diagonal[i] = self.expected[i] + 1e-30 * self.weight[i]
         copy(self.n_rows, self.risk, self.kept_risk)
-        copy(3 * self.stratum_end[self.n_strata], self.bends, self.kept_bends)
+        copy(4 * self.stratum_end[self.n_strata], self.bends, self.kept_bends)
 
     cdef void subtract_rest(self, double a, const double* vector, double* out) noexcept nogil:
         cdef Py_ssize_t s, t, r, i
@@ -113,7 +128,8 @@ cdef class Cox(Loss):
         for s in range(self.n_strata):
             at_risk = cumulative = 0
             for t in range(self.stratum_end[s], self.stratum_end[s + 1]):
-                events, bends = 0, self.kept_bends + 3 * t
+                events, bends = 0, self.kept_bends + 4 * t
+                at_risk *= bends[3]
                 for r in range(self.tie_end[t], self.tie_end[t + 1]):
                     term = self.kept_risk[r] * vector[self.order[r]]
                     at_risk += term
@@ -125,6 +141,7 @@ cdef class Cox(Loss):
                 for r in range(self.tie_end[t], self.tie_end[t + 1]):
                     i = self.order[r]
                     out[i] -= a * self.kept_risk[r] * (cumulative - self.y[i] * hazard[2 * t + 1])
+                cumulative *= self.kept_bends[4 * t + 3]
 
     def discordance(self, ranks):
         """The weighted share of comparable pairs that these ranks of risk put in the wrong order.

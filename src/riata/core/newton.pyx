@@ -143,7 +143,7 @@ cdef class Newton(Arena):
         cdef double penalty = self.working_set.penalty_value(self.origin), length = 1
         cdef double before = self.loss_value + penalty
         cdef double promised = max(slope + penalty - self.working_set.penalty_value(coef), 0.0)
-        cdef double rounding = 1e-14 * fabs(before) + 1e-17 * self.certificate.null_loss
+        cdef double rounding = 1e-14 * fabs(before) + 3e-16 * self.certificate.null_loss
         kernels.axpy(self.size, 1, self.step, self.eta)
         self.evaluate()
         while length and not self.objective <= before - 0.01 * length * promised + rounding:
