@@ -82,7 +82,9 @@ cdef class Descent(Arena):
         cdef double expected = 0 if self.goal.rough else self.planner.expected_sweeps(self.goal.tol)
         if self.sweeper.wake():
             self.anderson.count = 0
-        cdef double cost = self.sweeper.cost(self.model)
+        cdef double cost = self.sweeper.cost(self.model), cheapest = cost
+        if not self.factored and self.planner.allows(False):
+            cheapest = min(cost, self.sweeper.cost(self.residual_updates))
         for count in range(1, min(<Py_ssize_t>READ_INTERVAL, self.iterations_left) + 1):
             if count > 1 and not (self.factored or self.sweeper.shuffles):
                 self.anderson.extrapolate(self.model, self.sweeper.step)
@@ -98,7 +100,7 @@ cdef class Descent(Arena):
             if not self.factored and (count <= 2 or count % 4 == 0):
                 self.n_plain = self.n_sweeps
                 self.factored = (self.planner.newton_cost(self.planner.horizon)
-                                 <= max(expected, <double>self.n_sweeps) * cost)
+                                 <= max(expected, <double>self.n_sweeps) * cheapest)
             if self.factored:
                 if self.sweeper.n_zeroed <= 2 or count >= SETTLING_SWEEPS:
                     break

@@ -57,7 +57,7 @@ cdef class Sweeper(Arena):
     cdef void update_block(self, Quadratic model, Py_ssize_t b) noexcept nogil:
         """The same update in the block's eigenbasis, where its Hessian is diagonal."""
         cdef Block* block = &self.working_set.blocks[b]
-        cdef Py_ssize_t i, size = block.size, first = block.start
+        cdef Py_ssize_t i, j, size = block.size, first = block.start
         cdef const double* coef = self.working_set.coef + first
         cdef const double* metric = self.hessian.metric + first
         cdef const double* basis = self.hessian.bases + self.hessian.basis_end[b]
@@ -67,16 +67,13 @@ cdef class Sweeper(Arena):
         for i in range(size):
             g[i] = model.correlation(model.state, first + i)
         for i in range(size):
-            if rotated:
-                z[i] = (kernels.dot(size, basis + i * size, coef)
-                        + kernels.dot(size, basis + i * size, g) / metric[i])
-            else:
-                z[i] = coef[i] + g[i] / metric[i]
+            z[i] = 0 if rotated else coef[i] + g[i] / metric[i]
+            for j in range(size * rotated):
+                z[i] += basis[i * size + j] * (coef[j] + g[j] * (1 / metric[i]))
         self.penalty.prox(block, z, metric)
         if rotated:
             clear(size, g)
-            for i in range(size):
-                kernels.axpy(size, z[i], basis + i * size, g)
+            kernels.add_multiples(size, z, basis, size, NULL, size, g)
             z = g
         for i in range(size):
             self.assign(model, block, first + i, z[i])
