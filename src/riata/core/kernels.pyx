@@ -110,11 +110,12 @@ cdef void axpy(Py_ssize_t n, double a, const double* x, double* y) noexcept nogi
 cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
                         const double* weight) noexcept nogil:
     cdef Py_ssize_t i
-    if weight == NULL:
-        axpy(n, a, x, y)
-        return
-    for i in range(n):
-        y[i] += a * weight[i] * x[i]
+    cdef Py_ssize_t first
+    for first in range(0, n, 64):
+        for i in range(8):  # a sweep has just read x, and will next read what follows it
+            prefetch(x + n + first + 8 * i)
+        for i in range(first, min(first + 64, n)):
+            y[i] += a * weight[i] * x[i] if weight else a * x[i]
 
 
 cdef void add_centred_rows(Py_ssize_t n, const double* a, const real* X, Py_ssize_t stride,
@@ -458,6 +459,8 @@ cdef double sparse_dot(Py_ssize_t n, const real* x, const index* rows,
     cdef double a = 0, b = 0, c = 0, d = 0
     cdef Py_ssize_t i = 0
     while i + 4 <= n:
+        prefetch(x + i + 128)
+        prefetch(rows + i + 128)
         a += x[i] * y[rows[i]]
         b += x[i + 1] * y[rows[i + 1]]
         c += x[i + 2] * y[rows[i + 2]]
@@ -473,6 +476,8 @@ cdef void sparse_axpy(Py_ssize_t n, double a, const real* x, const index* rows, 
     cdef Py_ssize_t i = 0, j
     cdef double updated[4]
     while i + 4 <= n:  # the rows differ, which a compiler cannot know: load four, then store four
+        prefetch(x + i + 128)
+        prefetch(rows + i + 128)
         for j in range(4):
             updated[j] = y[rows[i + j]] + a * x[i + j] * (weight[rows[i + j]] if weight else 1.0)
         for j in range(4):

@@ -67,7 +67,9 @@ cdef class Planner:
             return False
         if self.update == COVARIANCE or self.hessian.loss.entangled:
             return True  # for such a loss, one residual sweep costs as much as the Gram matrix
-        return self.used_factor and self.covariance_updates.n_cached() and self.prefers_covariance()
+        if self.hessian.loss.quadratic and not self.used_factor:
+            return False  # sweeps are doing well, and would have to keep the Gram matrix up
+        return self.covariance_updates.n_cached() and self.prefers_covariance()
 
     cdef double newton_cost(self, double horizon) noexcept nogil:
         """Solving with Newton steps from here on."""

@@ -288,9 +288,12 @@ cdef void do_typed_pass(const real* values, const index* indices, Pass* job, Py_
                  min(start[stop] - start[i + 1], 128) * far)
     for i in range(first, stop if by_column else 0):
         if lines:
-            at = start[lines[min(i + 8, stop - 1)]]
-            prefetch(values + at)
-            prefetch(indices + at)
+            prefetch(start + lines[min(i + 12, stop - 1)])
+            line = lines[min(i + 4, stop - 1)]
+            for e in range(start[line], min(start[line + 1] + 7, start[line] + 128), 16):
+                prefetch(values + e)
+                prefetch(values + e + 8)
+                prefetch(indices + e)
         if far and job.vector:
             line = lines[min(i + 3, stop - 1)] if lines else min(i + 3, stop - 1)
             for e in range(start[line], min(start[line + 1], start[line] + 64)):

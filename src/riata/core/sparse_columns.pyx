@@ -6,11 +6,16 @@ from libc.string cimport memcpy
 from . cimport kernels
 from .memory cimport clear, copy, prefetch
 
+cdef Py_ssize_t IN_CACHE = 100_000  # entries
+
 
 cdef inline void fetch(const Column* x) noexcept nogil:
-    prefetch(x.values)
-    prefetch(x.values + 8)
-    prefetch(x.rows)
+    """Start on the entries that the kernels' own look-ahead would miss."""
+    cdef Py_ssize_t e
+    for e in range(0, min(x.size + 7, 128), 16):
+        prefetch(x.values + e)
+        prefetch(x.values + e + 8)
+        prefetch(x.rows + e)
 
 
 @cython.final
@@ -52,6 +57,8 @@ cdef class SparseColumns(Columns):
         cdef Column x = self.column[slot]
         cdef Py_ssize_t e
         cdef double result = 0
+        if self.n_entries > IN_CACHE and slot + 1 < self.count:
+            fetch(self.column + slot + 1)  # sweeps go in this order
         if weight == NULL:
             return kernels.sparse_dot(x.size, x.values, x.rows, vector)
         for e in range(x.size):
@@ -67,7 +74,6 @@ cdef class SparseColumns(Columns):
                    double* out) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(count):
-            fetch(self.column + slots[min(i + 3, count - 1)])
             out[i] = self.dot(slots[i], vector, NULL)
 
     cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
@@ -75,7 +81,8 @@ cdef class SparseColumns(Columns):
         cdef Py_ssize_t i
         cdef double cost = 0
         for i in range(count):
-            fetch(self.column + slots[min(i + 3, count - 1)])
+            if self.n_entries > IN_CACHE:
+                fetch(self.column + slots[min(i + 1, count - 1)])
             self.axpy(slots[i], a[i], vector, NULL)
             cost += self.pass_cost(slots[i])
         return self.monitor.spend(cost)

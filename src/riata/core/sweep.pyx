@@ -43,7 +43,7 @@ cdef class Sweeper(Arena):
         cdef double change = value - self.working_set.coef[v]
         cdef double noise = self.certificate.noise / 4
         if self.working_set.coef[v] == 0:  # a duplicate column must not pick up its twin's rounding
-            noise += 1e-12 * self.travelled
+            noise += 1e-12 * self.travelled + min(1e-3 * self.travelled, 256 * noise)
         cdef bint on_kink = value == 0 or value == block.lower or value == block.upper
         if change == 0 or not on_kink and (fabs(change) * self.hessian.diagonal[v]
                                            <= noise * self.hessian.length[v]):
