@@ -78,6 +78,8 @@ cdef class Planner:
             return INFINITY
         # About one variable in a hundred leaves, at the cost of another solve.
         cdef double solving = 0.3 * plan.size ** 2 * (2 + plan.size / 100)
+        if self.hessian.working_set.penalty.curved:  # a factor soon goes stale, and needs steps
+            horizon = min(horizon, 3.0)
         return self.overrun * (plan.cost / horizon + solving + min(
             self.model_cost(True, plan, horizon), self.model_cost(False, plan, horizon)))
 
