@@ -149,7 +149,8 @@ def main():
             y = targets.get(name[:5], targets[""])
             serial = {"n_jobs": 1} if name.endswith("CV") and name != "RidgeCV" else {}
             ours, result = measure(riata, name, X, y, **serial)
-            theirs, label, is_bound = measure_namesake(name, X, y, arguments.patience)
+            patience = max(arguments.patience, 3.2 * ours)
+            theirs, label, is_bound = measure_namesake(name, X, y, patience)
             sign = "> " * is_bound
             print(
                 f"| {name} | {shape} | {ours * 1e3:.2f} | {sign}{theirs * 1e3:.2f} "

@@ -137,3 +137,11 @@ def test_callback_reports_true_gaps_and_can_stop(kind):
 def test_a_callback_ends_a_path_at_a_converged_fit_too(solver):
     path = riata.path(*generic(0)[:2], solver=solver, callback=lambda step: True)
     assert path.converged.tolist() == [True]
+
+
+def test_a_caller_can_name_the_warning_and_is_blamed_for_it():
+    X, y, _ = simulate()
+    for fit in riata.solve, riata.path, lambda *a, **k: riata.cross_validate(*a[:2], **k):
+        with pytest.warns(BytesWarning, match="max_iter") as caught:
+            fit(X, y, 0.01, max_iter=0, warn=BytesWarning)
+        assert [warning.filename for warning in caught] == [__file__]

@@ -200,3 +200,30 @@ def test_prostate_least_squares_of_the_elements_of_statistical_learning():
     book = [2.465, 0.680, 0.263, -0.141, 0.210, 0.305, -0.288, -0.021, 0.267]
     assert_allclose([result.intercept, *result.coef], book, atol=5e-4)
     assert_allclose(np.mean((result.predict(X[~train]) - y[~train]) ** 2), 0.521, atol=5e-4)
+
+
+def test_cox_whose_risks_span_more_than_float64():
+    x = np.arange(300.0)
+    X, y = x[:, None], np.c_[300 - x, np.ones(300)]
+    fit = riata.solve(X, y, 1e-3, family="cox")
+    gaps = x[:, None] - x  # each row dies before all those with a smaller x
+    shares = np.tril(np.exp(-fit.coef[0] * gaps.clip(0)))
+    assert fit.converged and np.ptp(X @ fit.coef) > 2000
+    assert np.mean((shares * gaps).sum(axis=1) / shares.sum(axis=1)) == pytest.approx(1e-3)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_duplicate_column_gets_no_speck_of_rounding(family, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 3, (2000, 4))[:, [0, 1, 0, 2, 3, 0]] / 0.7
+    sizes = abs(riata.path(X, X[:, 0] > 1, 30, 0.05, family=family).coef.data)
+    assert sizes.min() > 1e-6
+
+
+def test_wide_ridge_with_a_tiny_alpha():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((30, 400)), rng.standard_normal(30)
+    fit = riata.solve(X, y, 1e-12, l1_ratio=0)
+    least_norm = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), 1e-10)[0]
+    assert_allclose(fit.coef, least_norm, atol=1e-11)

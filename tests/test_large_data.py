@@ -126,3 +126,55 @@ def test_a_fit_survives_the_death_of_a_worker(client):
     path = riata.path(chunked(X, False, 50).persist(), y, 4, 0.1, family=family, callback=kill_one)
     assert len(victims) == 1
     assert_same_path(path, riata.path(X, y, 4, 0.1, family=family))
+
+
+def test_a_narrow_logistic_fit_takes_few_rounds():
+    X, y, family = simulate("binomial", 400, 60)
+    fit = riata.solve(chunked(X, False), y, 0.01, family=family)
+    assert fit.objective == pytest.approx(riata.solve(X, y, 0.01, family=family).objective)
+    assert fit.n_rounds < 20
+
+
+@pytest.fixture(scope="module")
+def words():
+    """More rows and columns than the solver reads at once, at word-like frequencies."""
+    rng, n, p = np.random.default_rng(0), 140_000, 150_000
+    columns = (5 * (p / 5) ** rng.random(4 * n) - 5).astype(int)
+    X = sp.csr_array((rng.uniform(1, 2, 4 * n), (np.arange(4 * n) // 4, columns)), (n, p))
+    X = sp.csr_array(X * (1 + np.arange(p) ** 0.4))  # rare columns matter too
+    return X, X @ (rng.random(p) < 0.002) + rng.standard_t(3, n), rng.integers(0, 3, n)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("layout", ["csc", "csr"])
+def test_no_large_sparse_column_is_overlooked(words, layout, weighted):
+    X, y, weight = words
+    weight = weight if weighted else np.ones(len(y))
+    options = dict(sample_weight=weight, memory_budget=1e6, tol=1e-9)
+    path = riata.path(X.asformat(layout), y, 12, 0.05, **options)
+    residuals = (y[:, None] - path.predict(X)) * weight[:, None] / weight.sum()
+    assert path.n_nonzero[-1] > 100
+    assert_allclose(abs(X.T @ residuals).max(axis=0), path.alphas, rtol=1e-7)
+
+
+def test_folds_short_of_memory_give_the_same_losses(words):
+    X, y = words[0][:20_000], words[1][:20_000]
+    free, short = (
+        riata.cross_validate(X, y, 3, alphas=5, alpha_min_ratio=0.2, tol=1e-10, **budget)
+        for budget in ({}, {"memory_budget": 1e6})
+    )
+    assert_allclose(short.loss, free.loss, rtol=1e-6)
+
+
+@pytest.mark.parametrize("layout", ["csc", "csr"])
+def test_a_sparse_memory_map_is_read_in_place(words, layout, tmp_path):
+    X, y = words[0].asformat(layout), words[1]
+    mapped = type(X)(X.shape)
+    for part in "data", "indices", "indptr":
+        np.save(tmp_path / part, getattr(X, part))
+        setattr(mapped, part, np.load(tmp_path / f"{part}.npy", "r"))
+    held = riata.Design(mapped).values
+    assert np.shares_memory(held.data, mapped.data)
+    assert np.shares_memory(held.indices, mapped.indices)
+    alpha = riata.alpha_max(X, y) / 3
+    assert_array_equal(riata.solve(mapped, y, alpha).coef, riata.solve(X, y, alpha).coef)

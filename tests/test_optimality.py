@@ -157,3 +157,18 @@ def test_long_paths_through_gram_matrices_and_shadows(name, shape, storage):
     assert path.converged.all()
     for fit in path:
         assert reference.violation(fit.coef, fit.intercept, fit.alpha) < 1e-6
+
+
+@pytest.mark.parametrize("storage", ["rows", "csc"])
+@pytest.mark.parametrize("name", ["origin", "standardized", "weights", "offset"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_ridge_without_a_factor_is_within_its_gap(kind, name, storage):
+    X, y, options = case(kind, name, 80, 40)
+    options["l1_ratio"], alphas = 0, [1, 0.3, 0.1, 1e-3]
+    exact, reference = riata.path(X, y, alphas, **options), Reference(X, y, **options)
+    path = riata.path(STORAGES[storage](X), y, alphas, memory_budget=0, **options)
+    assert path.converged.all() and (path.gap <= 1e-6 * path.objective).all()
+    for fit, best in zip(path, exact.objective, strict=True):
+        objective = reference.objective(fit.coef, fit.intercept, fit.alpha)
+        assert objective == pytest.approx(fit.objective, rel=1e-10)
+        assert objective - best <= fit.gap + 1e-13

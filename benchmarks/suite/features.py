@@ -52,6 +52,7 @@ MODELS = {
     "multitask": ("multitask", {}),
     "groups": ("gaussian", {}),
     "ridge": ("gaussian", {"l1_ratio": 0}),
+    "logistic-ridge": ("binomial", {"family": "binomial", "l1_ratio": 0}),
 }
 
 

@@ -82,7 +82,9 @@ class RidgeSpectrum:
         self.null_deviance = float(np.vdot(y, y))
         self.squares, self.loadings = self.basis**2, y @ self.basis
         # What no amount of fitting explains. It is 0 where the columns span the row.
-        self.free_leverage = 1 - settings.fit_intercept * weight - self.squares @ np.ones(kept.sum())
+        self.free_leverage = (
+            1 - settings.fit_intercept * weight - self.squares @ np.ones(kept.sum())
+        )
         self.free_residual = y - self.loadings @ self.basis.T
         spanned = self.free_leverage < 1e-11
         self.free_leverage[spanned] = self.free_residual[:, spanned] = 0

@@ -76,8 +76,9 @@ class Options(TypedDict, total=False):
         Whether a sweep keeps the residual up to date, or the gradient through a Gram matrix.
     n_threads : int, default all usable cores
     memory_budget : float, default 2**31
-        Bytes allowed for Gram matrices and their factors, and for a copy of X that is quicker
-        to search. Left at its default, that copy may take 256 MiB or a quarter of X's values.
+        Bytes allowed for each of: Gram matrices and their factors; a copy of X that is quicker to
+        search; folds fitted side by side. Left at its default, the last two may take 256 MiB or a
+        quarter of X's values.
     progress : bool, default False
         Show a progress bar. It needs tqdm.
     warn : bool or subclass of Warning, default True

@@ -199,7 +199,7 @@ _ADVICE = {
     Status.UNBOUNDED: "there is no finite minimiser, because unpenalised columns separate the "
     "classes (or the zero counts) perfectly. Penalise those columns",
     Status.OUT_OF_ITERATIONS: "the sweeps ran out. Raise max_iter, or loosen tol",
-    Status.STALLED: "rounding error prevents further progress. Loosen tol, or strengthen the penalty",
+    Status.STALLED: "rounding error prevents progress. Loosen tol, or strengthen the penalty",
 }
 
 

@@ -225,7 +225,7 @@ class Run:
         self.statuses: list[float] = []
 
     def pose(self) -> Problem:
-        start = {} if self.last is None else {"coef_init": self.last[-1].coef}
+        start: Any = {} if self.last is None else {"coef_init": self.last[-1].coef}
         problem = self.search.pose(replace(self.settings, **start), self.fold)
         return self.adapt(problem) if self.adapt else problem
 
@@ -238,7 +238,9 @@ class Run:
             self.losses.append(np.full((2, len(self.blends), stop - first), np.nan))
             self.done = stop
             return
-        tracer = self.tracer or Tracer(self.pose(), alphas, search.max_nonzero if self.fold < 0 else None)
+        tracer = self.tracer or Tracer(
+            self.pose(), alphas, search.max_nonzero if self.fold < 0 else None
+        )
         known = tracer.size
         tracer.alphas = alphas[first - known :]
         tracer.advance(known + stop - first, bar)

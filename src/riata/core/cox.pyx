@@ -2,7 +2,7 @@
 
 from libc.math cimport NAN, exp, log
 
-from . cimport kernels
+from . cimport elementary
 from .loss cimport Loss
 from .memory cimport Arena, clear, copy
 
@@ -56,7 +56,7 @@ cdef class Cox(Loss):
         cdef Py_ssize_t n_events, n_terms
         cdef double at_risk = 0, cumulative = 0, events, event_risk, share, mass, total
         cdef double result = -self.measure_risks(first, stop, eta)
-        kernels.exponentials(high - low, self.risk + low, self.risk + low)
+        elementary.exponentials(high - low, self.risk + low, self.risk + low)
 
         for t in range(first, stop):
             n_events, events, event_risk = 0, 0, 0

@@ -51,12 +51,6 @@ cdef double quantise(Py_ssize_t n, const double* x, int16_t* out,
 cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y,
                           const int16_t* upcoming) noexcept nogil
 
-cdef void exponentials(Py_ssize_t n, const double* x, double* out) noexcept nogil
-cdef void logs_of_one_plus(Py_ssize_t n, const double* x, double* out) noexcept nogil
-cdef void logistic(Py_ssize_t n, const double* eta, double* mean, double* complement,
-                   double* softplus) noexcept nogil
-cdef void small_entropies(Py_ssize_t n, const double* a, const double* b, double* out) noexcept nogil
-
 cdef double sparse_dot(Py_ssize_t n, const real* x, const index* rows,
                        const double* y) noexcept nogil
 cdef void sparse_axpy(Py_ssize_t n, double a, const real* x, const index* rows, double* y,

@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs, log, sqrt
 
-from . cimport kernels
+from . cimport elementary, kernels
 
 
 cdef enum:
@@ -135,7 +135,7 @@ cdef class MeanLoss(Loss):
             for i in range(count):
                 a[i] = weight[first + i] * (flip + sign * y[first + i]) + scale * dual[first + i]
                 b[i] = weight[first + i] * mean[first + i]
-            kernels.small_entropies(count, a, b, terms)
+            elementary.small_entropies(count, a, b, terms)
             for i in range(count):
                 if terms[i] < 0:
                     terms[i] = entropy(a[i], b[i]) if weight[first + i] > 0 else 0
@@ -168,7 +168,7 @@ cdef class Binomial(MeanLoss):
         cdef double* mean = self.mean
         cdef double* complement = self.complement
         cdef double* terms = self.scratch
-        kernels.logistic(n, eta, mean, complement, terms)
+        elementary.logistic(n, eta, mean, complement, terms)
         for i in range(n):
             terms[i] -= y[i] * eta[i]
         for i in range(n):
@@ -197,7 +197,7 @@ cdef class Poisson(MeanLoss):
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
         cdef Py_ssize_t n = self.n_rows, i
         cdef double d, y
-        kernels.exponentials(n, eta, self.mean)
+        elementary.exponentials(n, eta, self.mean)
         for i in range(n):
             y, d = self.y[i], min(eta[i], 600.0) - self.log_y[i]
             if fabs(d) < 1e-3:  # the series of y (exp(d) - 1 - d), which cancels for large counts
@@ -239,9 +239,9 @@ cdef class Multinomial(MeanLoss):
             for i in range(n):
                 row[i] = eta[k * n + i] - largest[i]
             result -= kernels.weighted_dot(n, row, self.y + k * n, self.weight)
-            kernels.exponentials(n, row, row)
+            elementary.exponentials(n, row, row)
             kernels.axpy(n, 1, row, others)
-        kernels.logs_of_one_plus(n, others, largest)
+        elementary.logs_of_one_plus(n, others, largest)
         result += kernels.dot(n, largest, self.weight)
         for i in range(n):
             others[i] = 1 / (1 + others[i])

@@ -236,10 +236,12 @@ cdef class Newton(Arena):
         for v in range(self.size):
             self.step[v] = ratio * (self.eta[v] - self.earlier_eta[v])
             self.earlier_eta[v] = self.eta[v]
-        if ratio == 0 or (self.loss.quadratic and self.descent.n_current
-                          and self.descent.planner.used_factor and not (
-                              self.working_set.columns.rowless and self.working_set.penalty.curved)):
-            return 0  # a Newton step from the cached Gram matrix is better, and no dearer
+        # A Newton step from the cached Gram matrix is better and no dearer, if it is exact.
+        cdef bint stepping = (self.loss.quadratic and self.descent.n_current
+                              and self.descent.planner.used_factor)
+        if ratio == 0 or stepping and not (self.working_set.penalty.curved
+                                           and self.working_set.columns.rowless):
+            return 0
         self.descent.n_current = 0
         cdef double before = self.loss_value + self.working_set.penalty_value(coef)
         for b in range(self.working_set.n_blocks):

@@ -93,7 +93,7 @@ cdef class ElasticNet(Penalty):
 
     cdef void prox(self, const Block* block, double* z, const double* curvature) noexcept nogil:
         z[0] = clip(block, soft_threshold(curvature[0] * z[0], self.alpha * block.l1)
-                    / (curvature[0] + self.alpha * block.l2))
+                    * (1 / (curvature[0] + self.alpha * block.l2)))  # need not wait for z
 
     cdef void subgradient(self, const Block* block, const double* w, const double* near,
                           double* out) noexcept nogil:

@@ -151,7 +151,7 @@ cdef class QuasiNewton(Arena):
             curvature = self.hessian.diagonal[v] + self.ridge[v]
             vector[v] = (vector[v] - mean[v] * vector[output[v]]) / curvature if curvature else 0
         for k in range(n_centres):
-            vector[k] = 0 if self.hessian.loss.entangled else vector[k] / self.hessian.weight_total[k]
+            vector[k] *= 0 if self.hessian.loss.entangled else 1 / self.hessian.weight_total[k]
         if n_centres == 1:
             vector[0] -= kernels.dot(self.size - 1, mean + 1, vector + 1)
         for v in range(n_centres, self.size if n_centres > 1 else 0):

@@ -67,7 +67,7 @@ cdef class Screen(Arena):
         return 0
 
     cdef int measure_coverage(self) except -1 nogil:
-        """A column on a share W of the weight has |x|_1 and |centre| <= norm * sqrt(W / (1 - W))."""
+        """On a share W of the weight, |x|_1 and |centre| are at most norm * sqrt(W / (1 - W))."""
         cdef const Py_ssize_t* start = self.matrix.column_start
         cdef Py_ssize_t g, i, j
         cdef double share

@@ -24,7 +24,8 @@ cdef enum:
 
 
 cdef enum Operation:
-    SUM_COLUMNS, DOT_COLUMNS, COPY_COLUMNS, ADD_ROWS, ADD_SQUARED_ROWS, COUNT_IN_ROWS, COPY_FROM_ROWS
+    SUM_COLUMNS, DOT_COLUMNS, COPY_COLUMNS
+    ADD_ROWS, ADD_SQUARED_ROWS, COUNT_IN_ROWS, COPY_FROM_ROWS
 
 
 cdef struct Pass:
@@ -256,9 +257,10 @@ cdef void sum_rows(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     cdef Pass* whole = <Pass*>job
     cdef Pass parts[3]
     parts[0] = parts[1] = parts[2] = whole[0]
-    parts[0].operation, parts[0].vector, parts[0].out = ADD_SQUARED_ROWS, whole.weight, whole.variance
-    parts[1].operation, parts[1].vector, parts[1].out = ADD_ROWS, whole.weight, whole.mean
-    parts[2].operation = ADD_ROWS
+    parts[0].operation = ADD_SQUARED_ROWS
+    parts[1].operation = parts[2].operation = ADD_ROWS
+    parts[0].vector = parts[1].vector = whole.weight
+    parts[0].out, parts[1].out = whole.variance, whole.mean
     do_parts(parts, first, stop)
 
 

@@ -31,7 +31,7 @@ cdef class Sweeper(Arena):
             block = &self.working_set.blocks[self.awake[i]]
             if block.size == 1:
                 v = block.start
-                z = coef[v] + model.correlation(model.state, v) / curvature[v]
+                z = coef[v] + model.correlation(model.state, v) * (1 / curvature[v])
                 self.penalty.prox(block, &z, curvature + v)  # soft-thresholding
                 self.assign(model, block, v, z)
             else:

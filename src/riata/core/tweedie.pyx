@@ -2,7 +2,7 @@
 
 from libc.math cimport log, pow
 
-from . cimport kernels
+from . cimport elementary, kernels
 from .loss cimport Loss, entropy
 
 
@@ -36,7 +36,7 @@ cdef class Tweedie(Loss):
         cdef double d, row, result = 0
         kernels.rescale(n, eta, 0, -self.u, self.falling)
         kernels.rescale(n, eta, 0, self.v, self.rising)
-        kernels.exponentials(2 * n if self.v else n, self.falling, self.falling)
+        elementary.exponentials(2 * n if self.v else n, self.falling, self.falling)
         kernels.multiply(n, self.falling, self.y, self.falling)
         for i in range(n):
             if self.v:
