@@ -221,9 +221,19 @@ def test_a_duplicate_column_gets_no_speck_of_rounding(family, seed):
     assert sizes.min() > 1e-6
 
 
-def test_wide_ridge_with_a_tiny_alpha():
+@pytest.mark.parametrize("apart", [1, 1e-3, 0])
+def test_wide_ridge_with_a_tiny_alpha(apart):
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((30, 400)), rng.standard_normal(30)
-    fit = riata.solve(X, y, 1e-12, l1_ratio=0)
+    X[1] = X[0] + apart * X[1]
+    fit = riata.solve(X, y, 1e-16, l1_ratio=0)
     least_norm = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), 1e-10)[0]
-    assert_allclose(fit.coef, least_norm, atol=1e-11)
+    assert_allclose(fit.coef, least_norm, atol=1e-8)
+
+
+def test_a_start_that_overflows_is_given_up():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((60, 20)), rng.poisson(2, 60)
+    options = dict(family="poisson", l1_ratio=0, update="residual", max_iter=300)
+    fit = riata.solve(X, y, 0.1, coef_init=100 * rng.standard_normal(20), **options)
+    assert_allclose(fit.coef, riata.solve(X, y, 0.1, **options).coef, atol=1e-8)

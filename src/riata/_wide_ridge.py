@@ -5,11 +5,12 @@ same fit on Z has the same predictions, penalty and gap, for any loss (Hastie an
 reduction).
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack, solve_triangular, svd
 
 from ._design import Design
 from ._inputs import Floats
@@ -46,27 +47,60 @@ def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> "RowS
     variance = share @ statistics.norm**2
     if len(free) > n or not variance or lowest == 0:
         return None
-    span = RowSpan(problem, statistics.centre, share * statistics.gain**2, free)
-    return span if lowest is None or lowest + span.least >= LEAST_ALPHA * variance else None
+    root, centre = share**0.5 * statistics.gain, statistics.centre
+    basis = by_cholesky(problem, root, 0 if lowest is None else LEAST_ALPHA * variance - lowest)
+    if basis is None and not design.is_sparse and 32 * n * p <= settings.memory_budget:
+        basis = by_singular_values((design.values - centre) * root)
+    return basis and RowSpan(problem, centre, root, free, basis)
+
+
+class Basis(NamedTuple):
+    """(X - centre) * root = Z @ V, where V has orthonormal rows, and `expand(w)` is w @ V."""
+
+    Z: Floats
+    expand: Callable[[Floats], Floats]
+
+
+def by_cholesky(problem: Problem, root: Floats, least_curvature: float) -> Basis | None:
+    """From X X', unless its rounding could matter because the loss curves less than this."""
+    view, n = problem.view, problem.view.matrix.n_rows
+    assert problem.design is not None
+    kernel = row_products(problem.design, view, None if (root == 1).all() else root)
+    factor, pivots, rank, _ = lapack.dpstrf(kernel.T, lower=1, overwrite_a=1)
+    factor, pivots = np.tril(factor[:, :rank]), pivots - 1
+    independent = rank and rank >= n - problem.settings.fit_intercept
+    if ((factor[rank - 1, -1] / n) ** 2 if independent else 0) < least_curvature:
+        return None
+
+    def expand(w: Floats) -> Floats:
+        mixture = np.zeros((len(w), n))
+        mixture[:, pivots[:rank]] = solve_triangular(
+            factor[:rank], w.T, trans="T", lower=True, check_finite=False
+        ).T
+        return np.frombuffer(view.correlate(mixture)).reshape(-1, len(root)) * root
+
+    return Basis(factor[np.argsort(pivots)], expand)
+
+
+def by_singular_values(X: Floats) -> Basis:
+    """Several times the work, and nothing is squared."""
+    U, values, V = svd(X, full_matrices=False, overwrite_a=True, check_finite=False)
+    kept = values > values[0] * 1e-16 * max(X.shape)
+    return Basis(U[:, kept] * values[kept], lambda w: w @ V[kept])
 
 
 class RowSpan:
-    """Stands in for the compiled path. `share` is the inverse of each column's penalty weight."""
+    """Stands in for the compiled path. `root` scales the columns to a penalty weight of 1."""
 
-    def __init__(self, problem: Problem, centre: Floats, share: Floats, free: np.ndarray) -> None:
+    def __init__(
+        self, problem: Problem, centre: Floats, root: Floats, free: np.ndarray, basis: Basis
+    ) -> None:
         design, data = problem.design, problem.data
         assert design is not None and data is not None
-        self.view, self.centre, self.share, self.free = problem.view, centre, share, free
-        self.n_outputs, n = data.y.shape
-        kernel = row_products(design, problem.view, None if (share == 1).all() else share**0.5)
-        factor, pivots, rank, _ = lapack.dpstrf(kernel.T, lower=1, overwrite_a=1)
-        factor = np.tril(factor[:, :rank])
-        # With independent rows, the last pivot stands for the least curvature of the loss.
-        independent = rank and rank >= n - problem.settings.fit_intercept
-        self.least = (factor[rank - 1, rank - 1] / n) ** 2 if independent else 0.0
-        self.triangle, self.pivots = factor[:rank], pivots[:rank] - 1
+        self.centre, self.root, self.free, self.basis = centre, root, free, basis
+        self.n_outputs, (n, rank) = len(data.y), basis.Z.shape
         Z = np.empty((n, rank + len(free)), order="F")
-        Z[pivots - 1, :rank] = factor
+        Z[:, :rank] = basis.Z
         if len(free):
             Z[:, rank:] = design.take(None, free) @ np.eye(len(free)) - centre[free]
         factors = np.arange(Z.shape[1]) < rank if len(free) else None
@@ -82,25 +116,21 @@ class RowSpan:
         return self.path.size
 
     def advance(self, alphas: Floats, stop: int, max_nonzero: int) -> bool:
-        n_nonzero = self.n_outputs * (np.count_nonzero(self.share) + len(self.free))
-        return n_nonzero <= max_nonzero and self.path.advance(alphas, stop, max_nonzero)
+        n_nonzero = self.n_outputs * (np.count_nonzero(self.root) + len(self.free))
+        return int(n_nonzero) <= max_nonzero and self.path.advance(alphas, stop, max_nonzero)
 
     def results(self, first: int) -> tuple[Any, ...]:
         values, columns, ends, intercepts, summaries = self.path.results(first)
-        ends, rank = np.frombuffer(ends, np.intp), len(self.pivots)
+        ends, rank = np.frombuffer(ends, np.intp), self.basis.Z.shape[1]
         reduced = np.zeros((len(ends) - 1, self.n_outputs * (rank + len(self.free))))
         fits = np.repeat(np.arange(len(reduced)), np.diff(ends))
         reduced[fits, np.frombuffer(columns, np.intp)] = np.frombuffer(values)
         reduced = reduced.reshape(-1, rank + len(self.free))
-        mixture = np.zeros((len(reduced), self.view.matrix.n_rows))
-        mixture[:, self.pivots] = solve_triangular(
-            self.triangle, reduced[:, :rank].T, trans="T", lower=True, check_finite=False
-        ).T
-        coef = np.frombuffer(self.view.correlate(mixture)).reshape(-1, len(self.share)) * self.share
+        coef = self.basis.expand(reduced[:, :rank]) * self.root
         coef[:, self.free] = reduced[:, rank:]
         intercepts = np.frombuffer(intercepts) - coef @ self.centre
         return (
-            *sparse_rows(coef.reshape(len(ends) - 1, self.n_outputs * len(self.share))),
+            *sparse_rows(coef.reshape(len(ends) - 1, self.n_outputs * len(self.root))),
             intercepts,
             summaries,
         )

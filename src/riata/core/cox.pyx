@@ -23,8 +23,10 @@ cdef class Cox(Loss):
     cdef double* risk
     cdef double* expected
     cdef double* hazard  # of each run of ties: for the rows that survive it, and for its events
-    cdef double* bends  # of each run: sums of mass * share**k / total**2 for k < 3, and a factor
-    cdef double* kept_risk  # these two as they were at the last `curvature`
+    cdef double* bends  # of each run: the sums of mass * share**k / total**2, for k = 0, 1, 2
+    cdef double* decay  # of each run: the factor that brings earlier risks to its level
+    cdef double* kept_risk  # these three as they were at the last `curvature`
+    cdef double* kept_decay
     cdef double* kept_bends
 
     def __init__(self, y, weight, offset, order, tie_end, stratum_end, bint efron):
@@ -36,9 +38,11 @@ cdef class Cox(Loss):
         self.reserve(&self.risk, self.n_rows)
         self.reserve(&self.expected, self.n_rows)
         self.reserve(&self.hazard, 2 * len(tie_end))
-        self.reserve(&self.bends, 4 * len(tie_end))
+        self.reserve(&self.bends, 3 * len(tie_end))
+        self.reserve(&self.decay, len(tie_end))
+        self.reserve(&self.kept_decay, len(tie_end))
         self.reserve(&self.kept_risk, self.n_rows)
-        self.reserve(&self.kept_bends, 4 * len(tie_end))
+        self.reserve(&self.kept_bends, 3 * len(tie_end))
         self.entangled = True
 
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
@@ -60,7 +64,7 @@ cdef class Cox(Loss):
 
         for t in range(first, stop):
             n_events, events, event_risk = 0, 0, 0
-            at_risk *= self.bends[4 * t + 3]
+            at_risk *= self.decay[t]
             for r in range(self.tie_end[t], self.tie_end[t + 1]):
                 i = self.order[r]
                 self.risk[r] *= self.weight[i]
@@ -70,7 +74,7 @@ cdef class Cox(Loss):
                     events += self.weight[i]
                     event_risk += self.risk[r]
             self.hazard[2 * t] = self.hazard[2 * t + 1] = 0
-            clear(3, self.bends + 4 * t)
+            clear(3, self.bends + 3 * t)
             n_terms = n_events if self.efron else min(n_events, 1)
             for k in range(n_terms):  # Efron takes the tied events out of the risk set bit by bit
                 share, mass = <double>k / n_terms, events / n_terms
@@ -79,24 +83,21 @@ cdef class Cox(Loss):
                 self.hazard[2 * t] += mass / total
                 self.hazard[2 * t + 1] += mass * (1 - share) / total
                 mass /= total * total
-                self.bends[4 * t] += mass
-                self.bends[4 * t + 1] += mass * share
-                self.bends[4 * t + 2] += mass * share * share
+                self.bends[3 * t] += mass
+                self.bends[3 * t + 1] += mass * share
+                self.bends[3 * t + 2] += mass * share * share
 
         for t in range(stop - 1, first - 1, -1):
             for r in range(self.tie_end[t], self.tie_end[t + 1]):
                 i = self.order[r]
                 total = cumulative + self.hazard[2 * t + (self.y[i] > 0)]
                 self.expected[i] = self.risk[r] * total
-            cumulative = (cumulative + self.hazard[2 * t]) * self.bends[4 * t + 3]
+            cumulative = (cumulative + self.hazard[2 * t]) * self.decay[t]
         return result
 
     cdef double measure_risks(self, Py_ssize_t first, Py_ssize_t stop,
                               const double* eta) noexcept nogil:
-        """Set `risk` to eta less its running maximum; return the sum over events.
-
-        Where that rises, a run's `bends` ends in the factor that rescales earlier risks.
-        """
+        """Set `risk` to eta less its running maximum, and `decay`. Return the events' sum."""
         cdef Py_ssize_t t, r, i
         cdef double level = -1e300, top, result = 0
         for t in range(first, stop):
@@ -104,9 +105,9 @@ cdef class Cox(Loss):
             for r in range(self.tie_end[t], self.tie_end[t + 1]):
                 if self.weight[self.order[r]] > 0:
                     top = max(top, eta[self.order[r]])
-            self.bends[4 * t + 3] = 1
+            self.decay[t] = 1
             if top > level:
-                self.bends[4 * t + 3], level = exp(level - top), top
+                self.decay[t], level = exp(level - top), top
             for r in range(self.tie_end[t], self.tie_end[t + 1]):
                 i = self.order[r]
                 self.risk[r] = min(eta[i] - level, 0.0)
@@ -118,7 +119,8 @@ cdef class Cox(Loss):
         for i in range(self.n_rows):
             diagonal[i] = self.expected[i] + 1e-30 * self.weight[i]
         copy(self.n_rows, self.risk, self.kept_risk)
-        copy(4 * self.stratum_end[self.n_strata], self.bends, self.kept_bends)
+        copy(self.stratum_end[self.n_strata], self.decay, self.kept_decay)
+        copy(3 * self.stratum_end[self.n_strata], self.bends, self.kept_bends)
 
     cdef void subtract_rest(self, double a, const double* vector, double* out) noexcept nogil:
         cdef Py_ssize_t s, t, r, i
@@ -128,8 +130,8 @@ cdef class Cox(Loss):
         for s in range(self.n_strata):
             at_risk = cumulative = 0
             for t in range(self.stratum_end[s], self.stratum_end[s + 1]):
-                events, bends = 0, self.kept_bends + 4 * t
-                at_risk *= bends[3]
+                events, bends = 0, self.kept_bends + 3 * t
+                at_risk *= self.kept_decay[t]
                 for r in range(self.tie_end[t], self.tie_end[t + 1]):
                     term = self.kept_risk[r] * vector[self.order[r]]
                     at_risk += term
@@ -141,7 +143,7 @@ cdef class Cox(Loss):
                 for r in range(self.tie_end[t], self.tie_end[t + 1]):
                     i = self.order[r]
                     out[i] -= a * self.kept_risk[r] * (cumulative - self.y[i] * hazard[2 * t + 1])
-                cumulative *= self.kept_bends[4 * t + 3]
+                cumulative *= self.kept_decay[t]
 
     def discordance(self, ranks):
         """The weighted share of comparable pairs that these ranks of risk put in the wrong order.

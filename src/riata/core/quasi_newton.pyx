@@ -37,6 +37,7 @@ cdef class QuasiNewton(Arena):
         """Return whether the certificate meets the tolerance."""
         cdef Py_ssize_t m = self.working_set.size, n_steps = 0
         cdef double work, gap
+        cdef double* move = NULL
         cdef double* change = NULL
         if not self.applies():
             return False
@@ -50,7 +51,7 @@ cdef class QuasiNewton(Arena):
             gap = self.read_gradient()
             if change:
                 kernels.axpy(m, -1, self.downhill, change)
-                self.overlap[self.count % DEPTH] = kernels.dot(m, change, change - DEPTH * m)
+                self.overlap[self.count % DEPTH] = kernels.dot(m, change, move)
                 self.count = self.count + 1 if self.overlap[self.count % DEPTH] > 0 else 0
             if gap <= 0.9 * tol * self.newton.objective:
                 self.newton.evaluate()
@@ -62,8 +63,9 @@ cdef class QuasiNewton(Arena):
             self.find_direction()
             if self.search_line() == 0:
                 return False
+            move = self.moves + self.count % DEPTH * m
             change = self.changes + self.count % DEPTH * m
-            copy(m, self.direction, change - DEPTH * m)
+            copy(m, self.direction, move)
             copy(m, self.downhill, change)
             self.newton.descent.iterations_left -= 1
             n_steps += 1
@@ -112,10 +114,10 @@ cdef class QuasiNewton(Arena):
             gap += slope * slope / (2 * self.ridge[v]) if self.ridge[v] > 0 else 0
             self.downhill[v] = slope + self.hessian.mean[v] * totals[self.working_set.output[v]]
         copy(self.newton.size, self.newton.residual, self.newton.dual)
-        for k in range(self.hessian.n_outputs if self.hessian.centred else 0):
-            kernels.axpy(n * self.newton.loss.has_conjugate,
-                         -totals[k] / self.hessian.weight_total[k], row_weights(self.hessian, k),
-                         self.newton.dual + k * n)
+        if self.hessian.centred and self.newton.loss.has_conjugate:
+            for k in range(self.hessian.n_outputs):
+                kernels.axpy(n, -totals[k] / self.hessian.weight_total[k],
+                             row_weights(self.hessian, k), self.newton.dual + k * n)
         return gap
 
     cdef void find_direction(self) noexcept nogil:
@@ -176,7 +178,9 @@ cdef class QuasiNewton(Arena):
                 wanted = min(wanted, length / 2) if wanted > 0 else length / 20
         if not self.newton.objective < before:
             self.move(-length)
-            return 0
+            length = 0
+        if length < 1e-3:  # taking back so much of a long step leaves only its rounding in eta
+            self.newton.restart()
         kernels.rescale(m, self.direction, 0, length, self.direction)
         return length
 

@@ -9,6 +9,7 @@ from .matrix cimport Selection, gain_of
 from .memory cimport copy
 from .penalty cimport Block, group_column, group_size
 
+cdef double UNKNOWN = 1e300  # a bound that says nothing, and can still be multiplied by 0
 cdef double STOCKPILE = 0.6  # of the threshold, where any gathering costs a pass over X
 
 
@@ -42,12 +43,15 @@ cdef class Screen(Arena):
         cdef Block block
         cdef double square
         self.n_groups = n_groups
-        self.reserve(&self.level, n_groups * (2 - alike) + n * K + n * (not self.view.uniform))
-        self.last_dual = self.level + n_groups * (2 - alike)
-        self.sensitivity = self.view.norm if alike else self.level + n_groups
+        self.reserve(&self.level, n_groups)
+        self.reserve(&self.last_dual, n * K)
         self.unit = 1 / self.penalty.l1_ratio if alike else 1
+        if alike:
+            self.sensitivity = self.view.norm
+        else:
+            self.reserve(&self.sensitivity, n_groups)
         if not self.view.uniform:
-            self.inverse_weight = self.last_dual + n * K
+            self.reserve(&self.inverse_weight, n)
             for i in range(n):
                 self.inverse_weight[i] = 1 / self.view.weight[i] if self.view.weight[i] else 0
         for g in range(0 if alike else n_groups):
@@ -57,8 +61,9 @@ cdef class Screen(Arena):
                 square += self.view.norm[group_column(self.penalty, g, i)] ** 2
             widest = max(widest, group_size(self.penalty, g))
             self.sensitivity[g] = sqrt(square) / block.l1 if block.l1 > 0 else 0
+        cdef double first_level = UNKNOWN if self.view.primed else 0  # exact, at a dual point of 0
         for g in range(n_groups):
-            self.level[g] = NAN if self.sensitivity[g] == 0 else 1e300 if self.view.primed else 0
+            self.level[g] = first_level if self.sensitivity[g] else NAN
         self.reserve(&self.block_correlation, widest * K)
         self.reserve(&self.groups, min(n_groups, <Py_ssize_t>BATCH + RUN))
         if self.view.primed:
@@ -94,7 +99,7 @@ cdef class Screen(Arena):
             self.measure_coverage()
         cdef Move move = self.follow(dual)
         if self.working_set.columns.rowless:  # the dual point is the correlations: look at all
-            move, self.known = Move(0, 1e150, 1e150), dual
+            move, self.known = Move(0, UNKNOWN, UNKNOWN), dual
         self.scan(move, dual, threshold, n_to_come)
         if self.n_candidates and n_to_come > 2 and self.matrix.scans and (
                 self.matrix.shadow_bytes > self.shadow_budget):
@@ -122,7 +127,7 @@ cdef class Screen(Arena):
         cdef Py_ssize_t k, n = self.matrix.n_rows, K = self.working_set.n_outputs
         cdef const double* weight = self.inverse_weight
         cdef double* e
-        cdef double overlap = 0, size = 0, square = 0, peak = 0, part, unit = 1 if weight else n
+        cdef double overlap = 0, size = 0, square = 0, peak = 0, part, spread = 1 if weight else n
         for k in range(K):
             e = self.last_dual + k * n
             overlap += kernels.weighted_dot(n, dual + k * n, e, weight)
@@ -136,26 +141,27 @@ cdef class Screen(Arena):
             square = square + part if self.penalty.joint else max(square, part)
             part = INFINITY
             if self.coverage:
-                part = (unit * kernels.largest(n, e, weight) + fabs(kernels.total(n, e))) ** 2
+                part = (spread * kernels.largest(n, e, weight) + fabs(kernels.total(n, e))) ** 2
             peak = peak + part if self.penalty.joint else max(peak, part)
         if square + (1 - shrink) ** 2 * size > 1e-28 * size:
             self.known = NULL
         copy(n * K, dual, self.last_dual)
-        return Move(shrink, sqrt(unit * square), sqrt(peak))
+        return Move(shrink, sqrt(spread * square), sqrt(peak))
 
     cdef int examine(self, Py_ssize_t count, const double* dual, double threshold,
                      double n_to_come) except -1 nogil:
         """Set the levels of the first `count` of `groups` from fresh correlations."""
-        cdef Py_ssize_t i, place = 0, K = self.working_set.n_outputs
+        cdef Py_ssize_t g, i, place = 0, K = self.working_set.n_outputs
         cdef Reading reading = Reading(self.known, self.matrix.n_columns, False, 0)
         if not self.known:
             self.consider_shadow(n_to_come)
             self.read(count, dual, &reading)
         for i in range(count):
-            if self.penalty.group_start or self.bound(self.groups[i], i, &reading) > (
-                    self.highest if self.measuring else threshold):
-                self.rank(self.groups[i], place, &reading, threshold)
-            place += group_size(self.penalty, self.groups[i])
+            g = self.groups[i]
+            self.level[g] = UNKNOWN if self.penalty.group_start else self.bound(g, i, &reading)
+            if self.level[g] > (self.highest if self.measuring else threshold):
+                self.rank(g, place, &reading, threshold)
+            place += group_size(self.penalty, g)
         return self.working_set.monitor.spend(3 * count * K)
 
     cdef int read(self, Py_ssize_t count, const double* dual, Reading* out) except -1 nogil:
@@ -196,7 +202,7 @@ cdef class Screen(Arena):
 
     cdef inline double bound(self, Py_ssize_t j, Py_ssize_t place,
                              const Reading* reading) noexcept nogil:
-        """Set a lone column's level to |correlation| / l1, which no penalty's exceeds."""
+        """A lone column's |correlation| / l1, which no penalty's entry level exceeds."""
         cdef const double* g = reading.correlation + (place if reading.selected else j)
         cdef double size = fabs(g[0]), other
         cdef Py_ssize_t k
@@ -207,8 +213,7 @@ cdef class Screen(Arena):
             size += self.matrix.error[j] * reading.error_scale
         if self.penalty.factor:
             size *= self.sensitivity[j] / self.view.norm[j]
-        self.level[j] = size = size * self.unit * gain_of(self.view.gain, j)
-        return size
+        return size * self.unit * gain_of(self.view.gain, j)
 
     cdef int rank(self, Py_ssize_t group, Py_ssize_t place, const Reading* reading,
                   double threshold) except -1 nogil:

@@ -26,6 +26,7 @@ cdef class Solver(Arena):
     cdef int fit_unpenalised(self) except -1 nogil
     cdef int admit_where(self, int rule, const double* coef) except -1 nogil
     cdef int load(self, const double* coef, const double* intercept) except -1 nogil
+    cdef int forget_start(self) except -1
     cdef int check(self, double threshold, double n_to_come) except -1 nogil
     cdef double certify(self) noexcept nogil
     cdef int move_to(self, double alpha, Py_ssize_t n_left) except -1 nogil

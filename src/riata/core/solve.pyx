@@ -15,6 +15,7 @@ from .working_set cimport has_free_columns, is_zero
 cdef double FORESIGHT = 0.5  # the share of the sequential strong rule's margin that is admitted
 cdef double LOOSE = 0.02  # the tolerance while the working set is unsettled
 cdef Py_ssize_t ROUND_TRIP_COLUMNS = 128  # the fewest that are worth a round of communication
+cdef double WILD = 1e8  # times the null model's loss, at a warm start that is no help
 NULL_RIDGE_SHARE = 0.005  # of the deviance, explained at the start of a ridge path
 
 
@@ -218,6 +219,20 @@ cdef class Solver(Arena):
         cdef const double* values = self.borrow(coef, coef.size)
         with nogil:
             self.load(values, NULL)
+        if self.max_iter and not self.newton.loss.quadratic and not (
+                self.newton.loss_value <= WILD * self.null_loss):
+            self.forget_start()
+
+    cdef int forget_start(self) except -1:
+        """Newton's method comes down an exponential by one unit of eta a step. Go back to rest."""
+        cdef Py_ssize_t b, v
+        cdef Block* block
+        for b in range(self.working_set.n_blocks):
+            block = &self.working_set.blocks[b]
+            for v in range(block.start, block.start + block.size):
+                self.working_set.coef[v] = (self.newton.loss.start(v) if block.group < 0
+                                            else clip(block, 0))
+        return self.newton.restart()
 
     def alpha_max(self):
         """The least alpha at which every penalised block rests. Call it before any other method.

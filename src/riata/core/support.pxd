@@ -24,7 +24,7 @@ cdef class SupportNewton(Arena):
     cdef double* direction
     cdef double* product
     cdef double* trial
-    cdef double* remaining
+    cdef double* scratch
     cdef double* moved_state
 
     cdef Py_ssize_t run(self, Quadratic model, Py_ssize_t n_blocks, bint factored,

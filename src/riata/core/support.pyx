@@ -83,7 +83,7 @@ cdef class SupportNewton(Arena):
         self.reserve(&self.correlation, 7 * m)
         self.downhill, self.newton_step = self.correlation + m, self.correlation + 2 * m
         self.direction, self.product = self.correlation + 3 * m, self.correlation + 4 * m
-        self.trial, self.remaining = self.correlation + 5 * m, self.correlation + 6 * m
+        self.trial, self.scratch = self.correlation + 5 * m, self.correlation + 6 * m
         clear(5 * m, self.correlation)
         self.n_active = self.n_variables = 0
         for b in range(n_blocks):
@@ -173,17 +173,17 @@ cdef class SupportNewton(Arena):
     cdef double penalty_curvature(self) noexcept nogil:
         cdef Py_ssize_t i, m = self.working_set.size
         cdef Block* block
-        clear(m, self.remaining)
+        clear(m, self.scratch)
         for i in range(self.working_set.n_blocks):
             block = &self.working_set.blocks[i]
             self.penalty.add_curvature(block, self.working_set.coef + block.start,
-                                       self.direction + block.start, self.remaining + block.start)
-        return kernels.dot(m, self.direction, self.remaining)
+                                       self.direction + block.start, self.scratch + block.start)
+        return kernels.dot(m, self.direction, self.scratch)
 
     cdef double least_curvature(self) noexcept nogil:
         """Any less is rounding error, and would send a step far along dependent columns."""
-        kernels.multiply(self.working_set.size, self.direction, self.hessian.length, self.remaining)
-        return 1e-14 * kernels.dot(self.working_set.size, self.remaining, self.remaining)
+        kernels.multiply(self.working_set.size, self.direction, self.hessian.length, self.scratch)
+        return 1e-14 * kernels.dot(self.working_set.size, self.scratch, self.scratch)
 
     cdef double backtrack(self, double length, double curvature) noexcept nogil:
         """Halve the step until it lowers the objective with the true penalty."""
@@ -191,9 +191,9 @@ cdef class SupportNewton(Arena):
         cdef double before = self.working_set.penalty_value(self.working_set.coef)
         cdef double slope = kernels.dot(m, self.correlation, self.direction)
         for _ in range(20):
-            copy(m, self.working_set.coef, self.remaining)
-            kernels.axpy(m, length, self.direction, self.remaining)
-            if (self.working_set.penalty_value(self.remaining) - before * (1 + 1e-14)
+            copy(m, self.working_set.coef, self.scratch)
+            kernels.axpy(m, length, self.direction, self.scratch)
+            if (self.working_set.penalty_value(self.scratch) - before * (1 + 1e-14)
                     <= length * (slope - length * curvature / 2)):
                 return length
             length /= 2
