@@ -249,3 +249,31 @@ def test_max_nonzero_is_the_only_early_end():
     assert len(full) == 100 and len(short) == np.argmax(full.n_nonzero > 3)
     assert_allclose(full.alphas[-1] / full.alphas[0], 1e-4)
     assert_allclose(np.ptp(np.log10(riata.path(X[:5], Y[:5]).alphas)), 2)
+
+
+@pytest.mark.parametrize("option", ["penalty_factor", "lower", "upper", "feature_groups"])
+def test_a_series_is_matched_to_the_columns_by_label(option):
+    X, y, _ = simulate(p=4)
+    frame = pd.DataFrame(X, columns=list("dcba"))
+    values = np.array([0, 0, 0.1, 5]) * (-1 if option == "lower" else 1)
+    series = pd.Series(values, frame.columns).sort_index()
+    for fit in riata.path, lambda *a, **k: riata.cross_validate(*a, **k).path:
+        ours, plain = fit(frame, y, **{option: series}), fit(X, y, **{option: values})
+        assert_allclose(ours.coef.toarray(), plain.coef.toarray(), atol=1e-9)
+    with pytest.raises(ValueError, match=f"{option} is labelled"):
+        riata.solve(frame, y, 0.1, **{option: series.rename({"a": "z"})})
+
+
+@pytest.mark.parametrize("bad", [np.nan, "text"])
+def test_a_frames_bad_column_is_named(bad):
+    frame = pd.DataFrame({"good": [1.0, 2, 3], "worse": [1.0, bad, 3]})
+    with pytest.raises(ValueError, match="column 'worse'"):
+        riata.solve(frame, [1, 2, 3], 0.1)
+
+
+def test_a_score_is_not_taken_for_a_loss():
+    from sklearn.metrics import get_scorer, r2_score
+
+    for scoring in r2_score, get_scorer("r2"):
+        with pytest.raises(ValueError, match="lower is better"):
+            riata.cross_validate(*simulate()[:2], scoring=scoring)

@@ -84,6 +84,7 @@ def solve_many(
         raise ValueError("solve_many fits family='gaussian' only")
     if settings.solver == "gradient" or settings.batch_size or X.is_operator or X.is_remote:
         raise ValueError("solve_many needs coordinate descent, and X in memory")
+    settings.align(X.feature_names)
     own_weights = np.ndim(settings.sample_weight) == 2
     data = Data.of(X, Y, replace(settings, sample_weight=None) if own_weights else settings)
     (n_problems, n_rows), p = data.y.shape, data.schema.n_features

@@ -25,6 +25,7 @@ class Data:
     def of(cls, X: Any, y: Any, settings: Settings) -> "Data":
         design, family = Design.of(X), settings.family
         n_rows, n_features = design.shape
+        settings.align(design.feature_names)
         if y is None:
             raise ValueError("y is missing: it must not be None")
         encoded, classes = family.encode(y)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ._inputs import Floats, as_floats, as_numbers
+from ._inputs import Floats, as_floats, as_numbers, flaw_of
 from .core.dense import DenseMatrix
 from .core.matrix import Matrix
 from .core.sparse import SparseMatrix
@@ -106,7 +106,14 @@ class Design:
 
     def require_finite(self) -> None:
         if not self._finite and self.entries.size:
-            as_floats([self.entries.min(), self.entries.max()], "X")
+            extremes = [self.entries.min(), self.entries.max()]
+            if not (self.is_sparse or np.isfinite(extremes).all()):
+                column = int(np.isfinite(self.values).all(axis=0).argmin())
+                label = self.feature_names[column] if self.feature_names else column
+                raise ValueError(
+                    f"X contains {flaw_of(self.values[:, column])}, in column {label!r}"
+                )
+            as_floats(extremes, "X")
         self._finite = True
 
     def shifted(self, columns: np.ndarray, row: int) -> tuple["Design", Floats]:
@@ -139,6 +146,9 @@ def subtract_from_rows(X: Any, shift: Floats) -> Any:
 def _frame_values(frame: Any) -> Any:
     kinds = [getattr(dtype, "kind", "O") for dtype in getattr(frame, "dtypes", "O")]
     if not set(kinds) <= set("fiub"):
+        for place, kind in enumerate(kinds if hasattr(frame, "iloc") else ()):
+            if kind not in "fiub":  # so that an error names the column
+                as_numbers(frame.iloc[:, place], f"X (column {frame.columns[place]!r})")
         return frame
     if hasattr(frame, "iloc") and all(getattr(t, "fill_value", 1) == 0 for t in frame.dtypes):
         return frame.sparse.to_coo()

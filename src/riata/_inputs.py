@@ -31,6 +31,8 @@ def as_numbers(value: Any, name: str) -> NDArray[Any]:
     kind = array.dtype.kind
     if kind in "fiub":
         return array
+    if isinstance(value, dict):
+        raise ValueError(f"{name} must be an array, not a dict")
     if kind == "O":
         types = set(map(type, array.flat))
         if not any(issubclass(found, (str, bytes, complex)) for found in types):
@@ -40,16 +42,21 @@ def as_numbers(value: Any, name: str) -> NDArray[Any]:
                 raise ValueError(f"{name} has a missing or non-numeric value: {error}") from error
         kind = "c" if any(issubclass(found, complex) for found in types) else "U"
     found = {"c": "complex", "U": "text", "S": "text", "T": "text"}.get(kind, array.dtype.name)
-    raise ValueError(f"{name} must hold real numbers, not {found} data")
+    hint = ". For class labels, set family" if (name, found) == ("y", "text") else ""
+    raise ValueError(f"{name} must hold real numbers, not {found} data{hint}")
 
 
 def as_floats(value: Any, name: str, *, infinite: bool = False) -> Floats:
     """A float64 array free of NaN, and of infinity unless that is allowed."""
     array = as_numbers(value, name).astype(np.float64, copy=False)
     if np.isnan(array).any() if infinite else not np.isfinite(array).all():
-        cause = "NaN or a missing value" if np.isnan(array).any() else "infinity"
-        raise ValueError(f"{name} contains {cause}")
+        raise ValueError(f"{name} contains {flaw_of(array)}")
     return array
+
+
+def flaw_of(array: NDArray[Any]) -> str:
+    """What keeps an array from being finite."""
+    return "NaN or a missing value" if np.isnan(array).any() else "infinity"
 
 
 def as_vector(value: Any, name: str, length: int, per: str, *, infinite: bool = False) -> Floats:

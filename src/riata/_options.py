@@ -146,12 +146,31 @@ class Settings:
     warn: bool | type[Warning] = True
     callback: Any = None
 
+    def align(self, names: tuple[Any, ...] | None) -> None:
+        """Put the options that are pandas Series in the order of X's column labels."""
+        if names is None:
+            return
+        per_feature = ["lower", "upper", "feature_groups", "coef_init"]
+        for option in per_feature + ["penalty_factor"] * (self.feature_groups is None):
+            value = getattr(self, option)
+            if not (hasattr(value, "iloc") and value.ndim == 1):
+                continue
+            labels = tuple(value.index)
+            if len(labels) == len(set(names)) and set(labels) == set(names):
+                setattr(self, option, value.loc[list(names)].to_numpy())
+            elif labels not in (names, tuple(range(len(labels)))):
+                raise ValueError(f"{option} is labelled, but not with the columns of X")
+
     @classmethod
     def of(cls, options: Any) -> "Settings":
         settings = cls()
         for name, value in options.items():
             if name not in Options.__annotations__:
-                raise TypeError(f"unknown option {name!r}; see help(riata.Options)")
+                from difflib import get_close_matches
+
+                near = get_close_matches(name, Options.__annotations__, 1, 0.5)
+                hint = f"did you mean {near[0]!r}? See" if near else "see"
+                raise TypeError(f"unknown option {name!r}; {hint} help(riata.Options)")
             if value is not None:
                 setattr(settings, name, _CHECKS[name](value, name) if name in _CHECKS else value)
         if settings.batch_size and options.get("max_iter") is None:

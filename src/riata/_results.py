@@ -168,7 +168,8 @@ class Fit(Model):
         Parameters
         ----------
         X : array-like, data frame, sparse matrix or Design
-        offset : array of shape (n_samples,) or (n_samples, n_outputs), optional
+        offset : array of shape (n_samples,) or (n_samples, n_outputs), default 0
+            A model fitted with a log exposure predicts a rate unless it is given one here.
         kind : {"response", "link", "class"}
             The mean of y (for classes, probabilities), the linear predictor, or the label.
         """
@@ -258,7 +259,10 @@ class Path(Model):
         return self.schema.predict(X, self.coef, self.intercept, offset, kind)
 
     def plot(self, ax: Any = None, n_labels: int = 10) -> Any:
-        """Draw the coefficients against alpha, naming the largest; return the matplotlib axes."""
+        """Draw the coefficients against alpha, naming the largest; return the matplotlib axes.
+
+        Only the 300 largest are drawn.
+        """
         from ._plots import plot_path
 
         return plot_path(self, ax, n_labels)

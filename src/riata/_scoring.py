@@ -86,6 +86,13 @@ class Scorer:
         self.function: Callable[[Rows, Floats], float]
         if callable(scoring):
             self.name, self.function = getattr(scoring, "__name__", "loss"), self._call
+            if str(getattr(scoring, "__module__", "")).startswith("sklearn") and (
+                self.name.endswith("_score") or "Scorer" in type(scoring).__name__
+            ):
+                raise ValueError(
+                    "scoring must be a loss(y, prediction), for which lower is better: not a "
+                    "scikit-learn scorer or score. Negate the score, or use a name such as 'mse'"
+                )
             return
         self.name = as_choice(scoring, "scoring", SCORERS)
         self.function = SCORERS[scoring]

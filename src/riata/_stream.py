@@ -61,6 +61,7 @@ def _pose(chunks: Chunks, settings: Settings) -> tuple[Problem, int]:
         data = Data.of(X, y, replace(settings, sample_weight=weight[0] if weight else None))
         if schema is None:
             schema = data.schema
+            settings.align(schema.feature_names)
             if 32 * schema.n_features**2 > settings.memory_budget:
                 raise MemoryError(
                     f"the Gram matrix of {schema.n_features} features exceeds memory_budget"

@@ -16,6 +16,7 @@ from ._wide_ridge import reduce_ridge
 from .core.newton import Status
 
 DEFAULT_ALPHAS = 100
+EXTENSION = 10  # alphas
 
 
 class ConvergenceWarning(UserWarning):
@@ -50,9 +51,11 @@ class Grid:
     def below(self, alpha_max: float) -> Floats:
         return (alpha_max or 1.0) * self.min_ratio ** np.linspace(0, 1, self.count)
 
-    def one_decade_longer(self, alphas: Floats) -> Floats:
-        count = round((self.count - 1) / -np.log10(self.min_ratio))
-        return np.append(alphas, alphas[-1] * 0.1 ** np.linspace(0, 1, count + 1)[1:])
+    def extended(self, alphas: Floats) -> Floats:
+        """The default grid, a little longer: fits get dear down there. It ends two decades on."""
+        per_decade = round((self.count - 1) / -np.log10(self.min_ratio))
+        count = min(EXTENSION, self.count + 2 * per_decade - len(alphas))
+        return np.append(alphas, alphas[-1] * 0.1 ** (np.arange(1, count + 1) / per_decade))
 
 
 class Tracer:

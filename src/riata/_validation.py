@@ -10,7 +10,7 @@ import numpy as np
 from ._data import Data
 from ._families import Gaussian, NoFiniteIntercept
 from ._folds import make_splits, partition_of
-from ._inputs import Floats, as_count, as_floats
+from ._inputs import Floats, as_count, as_floats, as_real
 from ._moments import Moments, fold_moments
 from ._options import Options, Settings
 from ._posing import pose_any
@@ -22,7 +22,6 @@ from ._selection import CrossValidation, mean_over_folds
 from ._threads import map_threads, serial_blas, thread_count
 from ._tracing import Grid, Tracer, next_stop, progress_bar, warn_if_short
 
-MOST_EXTRA_DECADES = 2
 FIT_BYTES = 64  # that a fit holds for each row and column
 
 
@@ -89,9 +88,9 @@ class Search:
         ratios = as_floats(1.0 if ratios is None else ratios, "l1_ratio").ravel().tolist()
         if not ratios:
             raise ValueError("l1_ratio is an empty list")
-        self.candidates = [Settings.of({**options, "l1_ratio": ratio}) for ratio in ratios]
-        self.settings = settings = self.candidates[0]
+        self.settings = settings = Settings.of(options)
         self.data = data = Data.of(X, y, settings)
+        self.candidates = [replace(settings, l1_ratio=as_real(r, "l1_ratio", 0, 1)) for r in ratios]
         self.grid = Grid(alphas, alpha_min_ratio, data.design.shape)
         self.max_nonzero = max_nonzero
         self.patience = None if patience is None else as_count(patience, "patience", 1)
@@ -168,7 +167,7 @@ class Search:
         each = settings if n_threads == 1 else replace(settings, n_threads=1)
         whole, *folds = (Run(self, each, k, blends, adapt) for k in range(-1, len(self.splits)))
         whole.tracer = Tracer(whole.pose(), self.grid, self.max_nonzero)
-        alphas, done, best, decades = whole.tracer.alphas, 0, 0, 0
+        alphas, done, best = whole.tracer.alphas, 0, 0
         with progress_bar(len(alphas) * (len(folds) + 1), settings.progress) as bar:
             while (stop := next_stop(best, self.patience, len(alphas))) > done:
                 if self.max_nonzero is not None:  # it decides how far the folds go
@@ -185,12 +184,8 @@ class Search:
                 done, best = stop, int(np.nanargmin(np.fmin.reduce(mean)))
                 if any(run.ended for run in [whole, *folds]):
                     break
-                if (
-                    best == len(alphas) - 1
-                    and self.grid.is_default
-                    and decades < MOST_EXTRA_DECADES
-                ):
-                    alphas, decades = self.grid.one_decade_longer(alphas), decades + 1
+                if best == len(alphas) - 1 and self.grid.is_default:
+                    alphas = self.grid.extended(alphas)
         self.statuses += [status for run in [whole, *folds] for status in run.statuses]
         return [
             CrossValidation(

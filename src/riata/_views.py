@@ -54,7 +54,12 @@ def view_of(
     """The view of X, the design beneath it, and what that design has subtracted from X."""
     design, shift, monitor = data.design, None, monitor_for(settings)
     arguments = data.weight, data.uniform, probe, settings.fit_intercept, settings.standardize
-    view = View(design.matrix, *arguments, monitor)
+    try:
+        view = View(design.matrix, *arguments, monitor)
+    except ValueError:
+        if design.feature_names is not None:
+            design.require_finite()  # which gives the column's label
+        raise
     if design.is_sparse and view.largest_offset > 10:
         # Centring that is applied after the products would cancel in these columns.
         statistics = Statistics.of(view)

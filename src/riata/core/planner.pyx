@@ -67,16 +67,21 @@ cdef class Planner:
             return False
         if self.update == COVARIANCE or self.hessian.loss.entangled:
             return True  # for such a loss, one residual sweep costs as much as the Gram matrix
-        if self.hessian.loss.quadratic and not self.used_factor:
-            return False  # sweeps are doing well, and would have to keep the Gram matrix up
-        return self.covariance_updates.n_cached() and self.prefers_covariance()
+        cdef double cached = self.covariance_updates.n_cached()
+        if self.used_factor or not cached:
+            return cached and self.prefers_covariance()
+        # Sweeps are doing well. The Gram matrix is worth keeping up only if it speeds them enough.
+        return not self.hessian.loss.quadratic and (
+            self.usual_sweeps * (self.sweeper.cost(self.residual_updates)
+                                 - self.sweeper.cost(self.covariance_updates))
+            > self.hessian.fill_cost(cached, self.hessian.working_set.size) / 2)
 
     cdef double newton_cost(self, double horizon) noexcept nogil:
         """Solving with Newton steps from here on."""
         cdef Plan plan = self.preconditioner.plan()
         if not self.has_room(plan.size):
             return INFINITY
-        # About one variable in a hundred leaves, at the cost of another solve.
+        # About one variable in a hundred leaves, at the cost of half a solve and a rotation.
         cdef double solving = 0.3 * plan.size ** 2 * (2 + plan.size / 100)
         if self.hessian.working_set.penalty.curved:  # a factor soon goes stale, and needs steps
             horizon = min(horizon, 3.0)

@@ -54,4 +54,6 @@ def gram_problem(
         raise ValueError(f"precompute is not the Gram matrix of X: its row {j} differs from X'X")
     if y.ndim > 1 or np.float32 in (gram.dtype, X.dtype):  # too coarse to certify a solution
         return None
+    if design.feature_names is not None:  # options may be matched to them
+        return None
     return GramProblem(Q, q, float(weight @ targets**2), centre * x_mean, y_mean)

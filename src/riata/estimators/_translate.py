@@ -53,8 +53,8 @@ def as_options(params: dict[str, Any], usual_max_iter: int = SKLEARN_MAX_ITER) -
     options["max_iter"] = max(max_iter, Settings.max_iter * (max_iter >= usual_max_iter))
     options["warn"] = ConvergenceWarning
     if as_flag(params.get("positive", False), "positive"):
-        lower = as_floats(options.get("lower", 0), "lower", infinite=True)
-        options["lower"] = np.maximum(lower, 0)
+        as_floats(lower := options.get("lower", 0), "lower", infinite=True)
+        options["lower"] = np.maximum(lower, 0)  # a Series keeps its labels
     if (n_jobs := params.get("n_jobs")) is not None:
         if isinstance(n_jobs, (int, np.integer)) and n_jobs < 0:  # -1 is every core
             n_jobs = max(thread_count(None) + 1 + n_jobs, 1)
