@@ -11,7 +11,7 @@ import pytest
 import scipy.sparse as sp
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import generic, orthogonal
+from reference import generic, orthogonal, simulate
 from sklearn import linear_model
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
@@ -411,3 +411,19 @@ def test_untidy_read_only_input_is_left_alone(name):
     model = getattr(riata, name)()
     assert_allclose(clone(model).fit(untidy, y, weight).coef_, model.fit(X, y, weight).coef_, 1e-6)
     assert untidy.nnz == 2 * X.size
+
+
+@pytest.mark.parametrize("storage", [np.array, sp.csr_array])
+@pytest.mark.parametrize("shape", [(150, 120), (60, 200), (60, 60)])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_ridge_cv_is_the_same_for_few_alphas_and_for_many(shape, storage, fit_intercept):
+    X, Y, _ = simulate("multitask", *shape)
+    X = X * (np.random.default_rng(0).random(shape) < 0.05)
+    weight, few = np.arange(len(Y)) % 4, [0.3, 30.0]
+    options = dict(fit_intercept=fit_intercept, store_cv_results=True, alpha_per_target=True)
+    short, long = (
+        riata.RidgeCV(alphas, **options).fit(storage(X), Y, weight) for alphas in (few, few * 500)
+    )
+    assert_allclose(short.cv_results_, long.cv_results_[..., :2], rtol=1e-7, atol=1e-10)
+    assert_allclose(short.coef_, long.coef_, atol=1e-9)
+    assert_allclose(short.intercept_, long.intercept_, atol=1e-9)

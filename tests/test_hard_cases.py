@@ -237,3 +237,15 @@ def test_a_start_that_overflows_is_given_up():
     options = dict(family="poisson", l1_ratio=0, update="residual", max_iter=300)
     fit = riata.solve(X, y, 0.1, coef_init=100 * rng.standard_normal(20), **options)
     assert_allclose(fit.coef, riata.solve(X, y, 0.1, **options).coef, atol=1e-8)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("late", [0, 1])
+def test_tall_data_whose_first_rows_hide_a_huge_mean(order, late):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((6000, 12))
+    X[:, 0] = late * (np.arange(6000) > 3000)
+    y = X[:, :3].sum(axis=1) + rng.standard_normal(6000)
+    shifted = np.array(X + 1e7 * (np.arange(12) == 0), order=order)
+    exact = np.linalg.lstsq(X - X.mean(axis=0), y)[0]
+    assert_allclose(riata.path(shifted, y, [0.1, 0.01, 0])[-1].coef, exact, atol=1e-10)

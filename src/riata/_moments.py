@@ -19,6 +19,7 @@ from .core.products import RowProducts
 CHUNK_FLOPS = 3.5e9  # keeps Ctrl-C quick
 CHUNK_ENTRIES = 2**19  # of a centred copy, so that it stays in the cache
 SMALL_OFFSET = 3  # standard deviations of centring that can be taken off a product afterwards
+LARGE_OFFSET = 10  # and that cannot
 N_SUMS = 4  # fixed, so that rounding does not depend on the number of threads
 
 
@@ -82,7 +83,7 @@ class Moments:
 def gram_cost(design: Design) -> float:
     """Nanoseconds for the moments of X."""
     n, p = design.shape
-    if ("gram", True) in design.cache:
+    if "moments" in design.cache:
         return 0
     if design.is_sparse:
         return 2e5 + design.values.nnz * (20 + design.values.nnz / n) + 10 * p * p
@@ -91,31 +92,18 @@ def gram_cost(design: Design) -> float:
 
 def gram_matrix(data: Data, view: View, settings: Settings) -> Floats:
     """The weighted X'X of the view's centred, but unscaled, columns."""
-    design, (n, p), key = data.design, data.design.shape, ("gram", settings.fit_intercept)
-    if data.uniform and key in design.cache:
-        return design.cache[key]
-    if (
-        data.uniform
-        and not design.is_sparse
-        and design.values.itemsize == 8
-        and view.largest_offset < SMALL_OFFSET
-    ):
-        # BLAS reads X where it is.
-        X, centre = design.values, Statistics.of(view).centre
-        step = max(min(int(CHUNK_FLOPS / p**2), -(-n // N_SUMS)), 256) if n * p * p > 5e7 else n
-        gram = np.zeros((p, p))
-        for first in range(0, n, step * N_SUMS):
-            chunks = (X[top : top + step] for top in range(first, n, step)[:N_SUMS])
-            for product in map_threads(lambda chunk: chunk.T @ chunk, chunks, settings.n_threads):
-                gram += product
-        gram /= n
-        gram -= np.outer(centre, centre)
-    else:
-        moments = moments_of(replace(data, y=data.y[:0], offset=None), settings)
-        gram = (moments if settings.fit_intercept else moments.about_zero()).xx
-    if data.uniform:
-        design.cache[key] = gram
-    return gram
+    design = data.design
+    moments = design.cache.get("moments") if data.uniform else None
+    if moments is None and is_tiny(design):
+        Z = (design.values - Statistics.of(view).centre) * np.sqrt(data.weight)[:, None]
+        return Z.T @ Z
+    moments = moments or moments_of(replace(data, y=data.y[:0], offset=None), settings)
+    return (moments if settings.fit_intercept else moments.about_zero()).xx
+
+
+def is_tiny(design: Design) -> bool:
+    """Whether X is dense, and so small that setting up a pass would cost more than a copy."""
+    return not design.is_sparse and design.size < 50_000
 
 
 def row_products(design: Design, view: View, gain: Floats | None = None) -> Floats:
@@ -137,8 +125,29 @@ def row_products(design: Design, view: View, gain: Floats | None = None) -> Floa
 
 
 def moments_of(data: Data, settings: Settings) -> Moments:
-    sums, origin = _part_sums(data, None, 1, settings)
-    return Moments.of_sums(sums[0], origin, data.design.shape[1])
+    design, p = data.design, data.design.shape[1]
+    in_place = data.uniform and len(data.y) < 4 and _looks_centred(design)
+    sums, origin = _part_sums(data, None, 1, settings, in_place)
+    moments = Moments.of_sums(sums[0], origin, p)
+    if in_place:
+        doubtful = design.values[:, moments.x_mean**2 > LARGE_OFFSET**2 * moments.xx.diagonal()]
+        if (doubtful != doubtful[0]).any():  # a constant column is known for what it is
+            sums, origin = _part_sums(data, None, 1, settings)
+            moments = Moments.of_sums(sums[0], origin, p)
+    if data.uniform:
+        design.cache["moments"] = moments
+    return moments
+
+
+def _looks_centred(design: Design) -> bool:
+    """Whether BLAS could read X where it is, to judge by the first rows' means and spreads."""
+    if design.is_sparse or design.values.itemsize != 8 or is_tiny(design):
+        return False
+    with np.errstate(invalid="ignore", over="ignore"):
+        apart = design.values[:64] - design.values[0]
+        spread = apart.std(axis=0)
+        offset = abs(apart.mean(axis=0) + design.values[0])
+    return bool((offset <= SMALL_OFFSET * spread)[spread != 0].all())
 
 
 def fold_moments(
@@ -154,7 +163,7 @@ def fold_moments(
 
 
 def _part_sums(
-    data: Data, labels: np.ndarray | None, n_parts: int, settings: Settings
+    data: Data, labels: np.ndarray | None, n_parts: int, settings: Settings, in_place: bool = False
 ) -> tuple[Floats, Floats]:
     """In one pass, the sums of `Moments.of_sums` for the rows with each label; and the origin."""
     design, (n, p) = data.design, data.design.shape
@@ -163,6 +172,8 @@ def _part_sums(
     if design.is_sparse:
         _, design, shift = view_of(data, replace(settings, fit_intercept=True), None)
         x_origin = np.zeros(p) if shift is None else shift
+    elif in_place:
+        x_origin = np.zeros(p)
     else:  # any typical values keep the sums from cancelling
         heavy = np.flatnonzero(data.weight >= data.weight.max() / 1e3)
         sample = np.sort(design.values[heavy[np.arange(9) * len(heavy) // 9]], axis=0)
@@ -171,7 +182,9 @@ def _part_sums(
     rows, sums = design.rows, np.zeros((n_shares, n_parts, p + len(tail), p + len(tail)))
 
     def add_up(share: int) -> None:
-        products = RowProducts(rows, x_origin, tail, weight, labels, sums[share])
+        products = RowProducts(
+            rows, None if in_place else x_origin, tail, weight, labels, sums[share]
+        )
         products.add(n * share // n_shares, n * (share + 1) // n_shares, monitor_for(settings))
 
     map_threads(add_up, range(n_shares), settings.n_threads)

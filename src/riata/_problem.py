@@ -12,7 +12,7 @@ from ._data import Data
 from ._design import Design
 from ._families import Gaussian
 from ._inputs import Floats, as_floats
-from ._moments import Moments, gram_cost, gram_matrix
+from ._moments import Moments, gram_cost, gram_matrix, is_tiny, moments_of
 from ._options import UPDATES, Settings
 from ._penalties import penalty_maker
 from ._results import Schema
@@ -104,6 +104,8 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     least_squares = type(family) is Gaussian
     if settings.fit_intercept:
         family.require_finite_intercept(data.y, weight)
+    if least_squares and _gram_surely_pays(data, settings, n_alphas, lowest):
+        return pose_moments(data.schema, settings, moments_of(data, settings))
     y = data.y if data.offset is None or not least_squares else data.y - data.offset
     centred, y_shift = centre_rows(y, weight) if settings.fit_intercept else (y, 0.0)
     view, design, x_shift = view_of(data, settings, centred[0] * weight if len(y) == 1 else None)
@@ -131,6 +133,23 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     rowless = pose_gram(data.schema, settings, xx, xy.reshape(len(y), -1), yy)
     x_shift = centre if x_shift is None else centre + x_shift
     return replace(rowless, y_shift=y_shift, x_shift=x_shift, ridge=problem.ridge)
+
+
+def _gram_surely_pays(data: Data, settings: Settings, n_alphas: int, lowest: float) -> bool:
+    """Whether a new X'X pays for the columns that enter by chance alone. That spares a pass."""
+    design, level = data.design, lowest * settings.l1_ratio
+    if (
+        is_tiny(design)
+        or "moments" in design.cache
+        or not full_gram_pays(data, settings, n_alphas, 1)
+    ):
+        return False
+    entering = float(level == 0)
+    if level and not design.is_sparse:
+        with np.errstate(invalid="ignore", over="ignore"):
+            spreads = design.values[:64].std(axis=0) * data.y[:, :64].std(axis=1).max()
+        entering = float(np.mean(level < 0.2 * spreads / design.shape[0] ** 0.5))
+    return full_gram_pays(data, settings, n_alphas, entering)
 
 
 def pose_moments(schema: Schema, settings: Settings, moments: Moments) -> Problem:

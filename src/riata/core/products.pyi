@@ -9,7 +9,7 @@ class RowProducts(Arena):
     def __init__(
         self,
         X: object,
-        origin: np.ndarray,
+        origin: np.ndarray | None,
         tail: np.ndarray,
         weight: np.ndarray | None,
         labels: np.ndarray | None,

@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer
 from .. import solve, solve_many
 from .._data import Data
 from .._inputs import Floats, as_floats, as_vector
-from .._leave_one_out import RidgeSpectrum
+from .._leave_one_out import RidgeFactors, RidgeSpectrum, WeightedRows, leave_one_out_fits
 from .._options import Settings
 from .._threads import serial_blas
 from ._base import Bounded, Penalised, Regressor, parameters
@@ -88,7 +88,7 @@ class RidgeCV(Regressor, Scored):
     ----------
     alphas : sequence of float, default (0.1, 1, 10)
     cv : int, splitter or iterable of (train, test) pairs, optional
-        By default each row is left out in turn, all from one eigendecomposition.
+        By default each row is left out in turn, in closed form.
     scoring : str or scorer, optional
         By default the negative mean squared error for leave-one-out, and R squared for folds.
     rule : {"min", "1se"}, default "min"
@@ -129,8 +129,9 @@ class RidgeCV(Regressor, Scored):
                 raise ValueError("leave-one-out needs more than one sample with weight")
             settings = Settings.of({"fit_intercept": self.fit_intercept, "sample_weight": weight})
             with serial_blas(design.size):
-                spectrum = RidgeSpectrum(Data.of(design, y, settings), settings)
-            tables = self._leave_one_out(spectrum, y, weight, alphas, for_scorer, dtype)[..., order]
+                rows = WeightedRows(Data.of(design, y, settings), settings)
+                fits = leave_one_out_fits(rows, alphas / weight.sum())
+                tables = self._leave_one_out(fits, y, weight, alphas, for_scorer, dtype)[..., order]
         elif self.store_cv_results or self.alpha_per_target:
             raise ValueError("store_cv_results and alpha_per_target need cv=None")
         else:
@@ -141,8 +142,8 @@ class RidgeCV(Regressor, Scored):
             tables = score_folds(scorer, _as_ridge, paths, design, y, splits, for_scorer)[None]
         chosen: Any = [(alphas[order[k]], score) for _, k, score in map(self._choose, tables)]
         self.alpha_, self.best_score_ = chosen[0] if len(chosen) == 1 else np.transpose(chosen)
-        if self.cv is None and spectrum.is_accurate(np.min(self.alpha_) / weight.sum()):
-            coef, intercept = spectrum.fit(np.reshape(self.alpha_, (-1, 1)) / weight.sum())
+        if self.cv is None and rows.resolves(np.min(self.alpha_) / weight.sum()):
+            coef, intercept = fits.fit(np.reshape(self.alpha_, (-1, 1)) / weight.sum())
             self._store(coef[0] if len(coef) == 1 else coef, intercept.reshape(y.shape[1:]), dtype)
             return self
         ridge = Ridge(self.alpha_, fit_intercept=self.fit_intercept).fit(design, y, sample_weight)
@@ -151,7 +152,7 @@ class RidgeCV(Regressor, Scored):
 
     def _leave_one_out(
         self,
-        spectrum: RidgeSpectrum,
+        fits: RidgeFactors | RidgeSpectrum,
         y: Floats,
         weight: Floats,
         alphas: Floats,
@@ -159,7 +160,7 @@ class RidgeCV(Regressor, Scored):
         dtype: type,
     ) -> Floats:
         """Scores as (n_choices, n_rows, 1, n_alphas). A scorer judges all the rows as one."""
-        errors = np.array([spectrum.held_out(alpha) for alpha in alphas / weight.sum()]).T
+        errors = np.array([fits.held_out(alpha) for alpha in alphas / weight.sum()]).T
         errors[weight == 0] = 0
         if (scorer := self._scorer()) is None:
             results = errors**2 * weight[:, None, None]
