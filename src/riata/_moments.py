@@ -130,8 +130,11 @@ def moments_of(data: Data, settings: Settings) -> Moments:
     sums, origin = _part_sums(data, None, 1, settings, in_place)
     moments = Moments.of_sums(sums[0], origin, p)
     if in_place:
-        doubtful = design.values[:, moments.x_mean**2 > LARGE_OFFSET**2 * moments.xx.diagonal()]
-        if (doubtful != doubtful[0]).any():  # a constant column is known for what it is
+        doubtful = moments.x_mean**2 > LARGE_OFFSET**2 * moments.xx.diagonal()
+        columns = design.values[:, doubtful]
+        if (columns == columns[0]).all():
+            moments.xx[doubtful] = moments.xx[:, doubtful] = moments.xy[:, doubtful] = 0
+        else:  # their variances cancelled
             sums, origin = _part_sums(data, None, 1, settings)
             moments = Moments.of_sums(sums[0], origin, p)
     if data.uniform:

@@ -104,7 +104,10 @@ cdef class Arena:
         PyObject_GetBuffer(array, &view, PyBUF_ANY_CONTIGUOUS)
         cdef void* start = view.buf
         cdef size_t found = view.len
+        cdef bint misaligned = found and <size_t>start % view.itemsize
         PyBuffer_Release(&view)
+        if misaligned:  # as an input that was unpickled from a message may be
+            return self.address(array.copy("K"), size)
         if found < size:
             raise ValueError(f"expected an array of {size} bytes, got {found}")
         if self.borrowed is None:
