@@ -16,7 +16,7 @@ from ._wide_ridge import reduce_ridge
 from .core.newton import Status
 
 DEFAULT_ALPHAS = 100
-EXTENSION = 10  # alphas
+LEAST_EXTENSION = 10  # alphas
 
 
 class ConvergenceWarning(UserWarning):
@@ -54,7 +54,8 @@ class Grid:
     def extended(self, alphas: Floats) -> Floats:
         """The default grid, a little longer: fits get dear down there. It ends two decades on."""
         per_decade = round((self.count - 1) / -np.log10(self.min_ratio))
-        count = min(EXTENSION, self.count + 2 * per_decade - len(alphas))
+        added = len(alphas) - self.count
+        count = min(max(added, LEAST_EXTENSION), 2 * per_decade - added)
         return np.append(alphas, alphas[-1] * 0.1 ** (np.arange(1, count + 1) / per_decade))
 
 

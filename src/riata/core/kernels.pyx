@@ -108,8 +108,7 @@ cdef void axpy(Py_ssize_t n, double a, const double* x, double* y) noexcept nogi
 
 cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
                         const double* weight) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef Py_ssize_t first
+    cdef Py_ssize_t i, first
     for first in range(0, n, 64):
         for i in range(8):  # a sweep has just read x, and will next read what follows it
             prefetch(x + n + first + 8 * i)
@@ -134,11 +133,10 @@ cdef inline void multiply_tile(Py_ssize_t n, const double** a, const double** b,
                                double* out) noexcept nogil:
     """out[i * 3 + j] = a[i] @ b[j], for four of a. `n_b` is a constant at each call, up to 3."""
     cdef Quad sums[12]
-    cdef Py_ssize_t row
+    cdef Py_ssize_t row = 0
     cdef int i, j
     for i in range(12):
         sums[i] = quad_zero()
-    row = 0
     while n_b == 1 and row + 8 <= n:  # four sums alone would wait for one another
         for i in range(4):
             for j in range(2):
