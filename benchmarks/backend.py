@@ -1,4 +1,4 @@
-"""Small calls, batches, imports, threads and Ctrl-C: python -m benchmarks.backend"""
+"""Small calls, predictions, batches, imports, threads and Ctrl-C: python -m benchmarks.backend"""
 
 import os
 import signal
@@ -32,6 +32,17 @@ def small_call():
     y = response(X, n_signals=4)
     ours = best(lambda: riata.solve(X, y, 0.1), 30, 100)
     report("solve, 80 x 12", ours, "Lasso.fit", best(lambda: Lasso(0.1).fit(X, y), 30, 20))
+
+
+def prediction():
+    layouts = {"80 x 12": dense(80, 12), "20,000 x 300": dense(20_000, 300)}
+    for name, X in {**layouts, "CSR text": words(20_000, 60_000, 60)}.items():
+        y = response(X)
+        alpha = riata.alpha_max(X, y) / 3
+        theirs = best(partial(Lasso(alpha).fit(X, y).predict, X), 30)
+        for model in riata.solve(X, y, alpha), riata.Lasso(alpha).fit(X, y):
+            what = f"{type(model).__name__}.predict, {name}"
+            report(what, best(partial(model.predict, X), 30), "scikit-learn", theirs)
 
 
 def sparse_coding():
@@ -121,6 +132,7 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         for job in sys.argv[1:] or (
             "small_call",
+            "prediction",
             "sparse_coding",
             "imports",
             "threads",

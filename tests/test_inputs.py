@@ -277,3 +277,17 @@ def test_a_score_is_not_taken_for_a_loss():
     for scoring in r2_score, get_scorer("r2"):
         with pytest.raises(ValueError, match="lower is better"):
             riata.cross_validate(*simulate()[:2], scoring=scoring)
+
+
+@pytest.mark.parametrize("storage", [np.array, sp.csr_array, sp.csc_array])
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_predict_refuses_a_flaw_in_an_unused_column(storage, bad):
+    X, y, _ = simulate()
+    models = riata.solve(X, y, 1e3), riata.path(X, y, [1e3]), riata.Lasso(1e3).fit(X, y)
+    X[3, 5] = 1e300
+    for model in models:
+        assert_allclose(model.predict(storage(X)), y.mean())
+    X[3, 5] = bad
+    for model in models:
+        with pytest.raises(ValueError, match="X contains"):
+            model.predict(storage(X))

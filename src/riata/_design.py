@@ -1,5 +1,6 @@
 """X, validated once, in a layout that the kernels can read in place."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -105,7 +106,8 @@ class Design:
         return X.T[np.ix_(columns, rows)].T if X.flags.f_contiguous else X[np.ix_(rows, columns)]
 
     def require_finite(self) -> None:
-        if not self._finite and self.entries.size:
+        entries = self.entries.ravel("K")
+        if not self._finite and not np.isfinite(np.vdot(entries, entries)):  # or it overflowed
             extremes = [self.entries.min(), self.entries.max()]
             if not (self.is_sparse or np.isfinite(extremes).all()):
                 column = int(np.isfinite(self.values).all(axis=0).argmin())
@@ -115,6 +117,15 @@ class Design:
                 )
             as_floats(extremes, "X")
         self._finite = True
+
+    def finite_product(self, multiply: Callable[[], Floats], whole: bool = True) -> Floats:
+        """`require_finite`, and multiply. The product of a `whole` sparse X would show any flaw."""
+        if not (self.is_sparse and whole):
+            self.require_finite()
+        product = multiply()
+        if not np.isfinite(product).all():
+            self.require_finite()
+        return product
 
     def shifted(self, columns: np.ndarray, row: int) -> tuple["Design", Floats]:
         """Sparse X with `row`'s values subtracted from some columns, and what was subtracted."""

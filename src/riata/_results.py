@@ -46,6 +46,11 @@ class Schema:
         return (self.n_outputs, self.n_features) if self.n_outputs else (self.n_features,)
 
     def check(self, X: Any) -> Design:
+        design = self._match(X)
+        design.require_finite()
+        return design
+
+    def _match(self, X: Any) -> Design:
         design = Design.of(X)
         if design.shape[1] != self.n_features:
             raise ValueError(f"X has {design.shape[1]} features; the model has {self.n_features}")
@@ -56,7 +61,6 @@ class Schema:
                 f"X's columns differ from the fitted ones in name or order: found {a!r} where "
                 f"{b!r} was expected. Select them with X[list(fit.feature_names)]"
             )
-        design.require_finite()
         return design
 
     def predict(self, X: Any, coef: Any, intercept: Any, offset: Any, kind: Kind) -> np.ndarray:
@@ -68,7 +72,10 @@ class Schema:
         if sp.issparse(coef):
             used, coef = used_columns(coef, self.n_features)
             coef = coef.toarray()
-        eta = linear_predictor(self.check(X).take(None, used), coef, intercept)
+        design = self._match(X)
+        eta = design.finite_product(
+            lambda: linear_predictor(design.take(None, used), coef, intercept), used is None
+        )
         if offset is not None:
             eta += as_offset(offset, eta.shape[2], len(eta))[:, None]
         if kind == "class":

@@ -377,8 +377,9 @@ cdef double sparse_dot(Py_ssize_t n, const real* x, const index* rows,
     cdef double a = 0, b = 0, c = 0, d = 0
     cdef Py_ssize_t i = 0
     while i + 4 <= n:
-        prefetch(x + i + 128)
-        prefetch(rows + i + 128)
+        if n > 128:
+            prefetch(x + i + 128)
+            prefetch(rows + i + 128)
         a += x[i] * y[rows[i]]
         b += x[i + 1] * y[rows[i + 1]]
         c += x[i + 2] * y[rows[i + 2]]
@@ -394,8 +395,9 @@ cdef void sparse_axpy(Py_ssize_t n, double a, const real* x, const index* rows, 
     cdef Py_ssize_t i = 0, j
     cdef double updated[4]
     while i + 4 <= n:  # the rows differ, which a compiler cannot know: load four, then store four
-        prefetch(x + i + 128)
-        prefetch(rows + i + 128)
+        if n > 128:
+            prefetch(x + i + 128)
+            prefetch(rows + i + 128)
         for j in range(4):
             updated[j] = y[rows[i + j]] + a * x[i + j] * (weight[rows[i + j]] if weight else 1.0)
         for j in range(4):

@@ -224,19 +224,34 @@ cdef class SparseMatrix(Matrix):
         return SparseMatrix(self.source.tocsc())
 
 
+cdef bint all_rise(const index* indices, const Py_ssize_t* start, Py_ssize_t n_lines,
+                   Py_ssize_t limit) noexcept nogil:
+    """Whether these lines' indices rise within range: they then fall only where a line starts."""
+    cdef Py_ssize_t line, e
+    cdef unsigned int n_falls = 0
+    for e in range(start[0] + 1, start[n_lines]):
+        n_falls += indices[e] <= indices[e - 1]
+    for line in range(n_lines):
+        e = start[line]
+        if e < start[line + 1]:
+            if indices[e] < 0 or indices[start[line + 1] - 1] >= limit:
+                return False
+            if e > start[0]:
+                n_falls -= indices[e] <= indices[e - 1]
+    return n_falls == 0 and start[n_lines] - start[0] < 1LL << 32
+
+
 cdef bint check_indices(SparseMatrix X, const index* indices, Scratch scratch) except -1 nogil:
     """Refuse an index out of range; return whether a line holds one twice."""
-    cdef Py_ssize_t line, e, first, stop, limit = X.n_rows if X.by_column else X.n_columns
-    cdef int unsorted
-    cdef bint repeated = False
-    scratch.reserve(&scratch.last_line, limit)
+    cdef Py_ssize_t line, e, limit = X.n_rows if X.by_column else X.n_columns
+    cdef bint repeated = False, sound = False
     for line in range(X.n_lines):
-        first, stop, unsorted = X.start[line], X.start[line + 1], 0
-        for e in range(first + 1, stop):
-            unsorted |= indices[e] <= indices[e - 1]
-        if first == stop or not unsorted and indices[first] >= 0 and indices[stop - 1] < limit:
+        if line % 128 == 0:
+            sound = all_rise(indices, X.start + line, min(X.n_lines - line, 128), limit)
+        if sound:
             continue
-        for e in range(first, stop):
+        scratch.reserve(&scratch.last_line, limit)
+        for e in range(X.start[line], X.start[line + 1]):
             if not 0 <= indices[e] < limit:
                 raise ValueError(f"X has the sparse index {indices[e]}, out of range for "
                                  f"its shape ({X.n_rows}, {X.n_columns})")
