@@ -1,6 +1,5 @@
 """X, validated once, in a layout that the kernels can read in place."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -118,11 +117,12 @@ class Design:
             as_floats(extremes, "X")
         self._finite = True
 
-    def finite_product(self, multiply: Callable[[], Floats], whole: bool = True) -> Floats:
-        """`require_finite`, and multiply. The product of a `whole` sparse X would show any flaw."""
-        if not (self.is_sparse and whole):
+    def __matmul__(self, right: np.ndarray) -> np.ndarray:
+        """X @ right, refusing X unless it is finite. If it is sparse, the product shows that."""
+        if not self.is_sparse:
             self.require_finite()
-        product = multiply()
+            return self.take(None, None) @ right
+        product = self.values @ right
         if not np.isfinite(product).all():
             self.require_finite()
         return product

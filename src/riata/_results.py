@@ -72,10 +72,8 @@ class Schema:
         if sp.issparse(coef):
             used, coef = used_columns(coef, self.n_features)
             coef = coef.toarray()
-        design = self._match(X)
-        eta = design.finite_product(
-            lambda: linear_predictor(design.take(None, used), coef, intercept), used is None
-        )
+        X = self._match(X) if used is None else self.check(X).take(None, used)
+        eta = linear_predictor(X, coef, intercept)
         if offset is not None:
             eta += as_offset(offset, eta.shape[2], len(eta))[:, None]
         if kind == "class":

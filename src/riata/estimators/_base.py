@@ -76,8 +76,7 @@ class LinearModel(BaseEstimator):
             validate_data(self, X, reset=False, skip_check_array=True)
         elif hasattr(self, "feature_names_in_") or design.shape[1] != np.shape(self.coef_)[-1]:
             validate_data(self, design.values, reset=False, skip_check_array=True)
-        eta = design.finite_product(lambda: as_array(design.values @ np.transpose(self.coef_), "X"))
-        eta = eta + self.intercept_
+        eta = design @ as_array(self.coef_, "coef_").T + self.intercept_
         if offset is not None:
             eta += as_offset(offset, len(eta), eta[0].size).T.reshape(eta.shape)
         return eta
