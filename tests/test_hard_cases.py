@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
-from reference import Reference, assert_optimal, generic, orthogonal, real_data
+from reference import Reference, assert_optimal, generic, orthogonal, real_data, simulate
 
 import riata
 
@@ -249,3 +249,12 @@ def test_tall_data_whose_first_rows_hide_a_huge_mean(order, late):
     shifted = np.array(X + 1e7 * (np.arange(12) == 0), order=order)
     exact = np.linalg.lstsq(X - X.mean(axis=0), y)[0]
     assert_allclose(riata.path(shifted, y, [0.1, 0.01, 0])[-1].coef, exact, atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", [53, 670, 680, 692])
+def test_a_duplicate_block_gets_no_speck_of_rounding(seed):
+    X, y, family = simulate("multinomial", 19, 6, seed)
+    X[:, 5] = X[:, 0]
+    options = dict(family=family, joint=True)
+    fit = riata.solve(X, y, riata.alpha_max(X, y, **options) / 1000, **options)
+    assert_optimal(fit, X, y, **options)

@@ -26,5 +26,6 @@ cdef class Sweeper(Arena):
     cdef void shuffle(self) noexcept nogil
     cdef double sweep(self, Quadratic model) noexcept nogil
     cdef void update_block(self, Quadratic model, Py_ssize_t b) noexcept nogil
+    cdef bint is_speck(self, Py_ssize_t v, double value) noexcept nogil
     cdef void assign(self, Quadratic model, const Block* block, Py_ssize_t v,
                      double value) noexcept nogil

@@ -33,20 +33,24 @@ cdef class Sweeper(Arena):
                 v = block.start
                 z = coef[v] + model.correlation(model.state, v) * (1 / curvature[v])
                 self.penalty.prox(block, &z, curvature + v)  # soft-thresholding
-                self.assign(model, block, v, z)
+                if coef[v] != 0 or not self.is_speck(v, z):
+                    self.assign(model, block, v, z)
             else:
                 self.update_block(model, self.awake[i])
         return sqrt(kernels.dot(self.working_set.size, self.step, self.step))
 
+    cdef bint is_speck(self, Py_ssize_t v, double value) noexcept nogil:
+        """Whether a value may be rounding, such as a duplicate column picks up from its twin."""
+        cdef double noise = self.certificate.noise
+        noise = noise / 4 + 1e-12 * self.travelled + min(1e-3 * self.travelled, 64 * noise)
+        return fabs(value) * self.hessian.diagonal[v] <= noise * self.hessian.length[v]
+
     cdef void assign(self, Quadratic model, const Block* block, Py_ssize_t v,
                      double value) noexcept nogil:
         cdef double change = value - self.working_set.coef[v]
-        cdef double noise = self.certificate.noise / 4
-        if self.working_set.coef[v] == 0:  # a duplicate column must not pick up its twin's rounding
-            noise += 1e-12 * self.travelled + min(1e-3 * self.travelled, 256 * noise)
+        cdef double noise = self.certificate.noise * self.hessian.length[v]
         cdef bint on_kink = value == 0 or value == block.lower or value == block.upper
-        if change == 0 or not on_kink and (fabs(change) * self.hessian.diagonal[v]
-                                           <= noise * self.hessian.length[v]):
+        if change == 0 or not on_kink and fabs(change) * self.hessian.diagonal[v] <= noise / 4:
             return  # rounding alone must not take a coefficient off zero or a bound
         model.move(model.state, v, change)
         self.working_set.coef[v] = value
@@ -75,6 +79,10 @@ cdef class Sweeper(Arena):
             clear(size, g)
             kernels.add_multiples(size, z, basis, size, NULL, size, g)
             z = g
+        i = 0  # a block of specks has a direction that is all rounding, so it is worth more care
+        while i < size and self.is_speck(first + i, z[i] / 64):
+            i += 1
+        clear(size if i == size and block.l1 > 0 else 0, z)
         for i in range(size):
             self.assign(model, block, first + i, z[i])
 
