@@ -1,8 +1,8 @@
-from typing_extensions import disjoint_base
+from typing import final
 
 from .memory import Arena
 from .working_set import WorkingSet
 
-@disjoint_base
+@final
 class Screen(Arena):
     def __init__(self, working_set: WorkingSet, shadow_budget: float) -> None: ...

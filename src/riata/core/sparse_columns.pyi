@@ -1,6 +1,6 @@
-from typing_extensions import disjoint_base
+from typing import final
 
 from .columns import Columns
 
-@disjoint_base
+@final
 class SparseColumns(Columns): ...
