@@ -17,7 +17,7 @@ cdef class Solver(Arena):
     cdef QuasiNewton quasi_newton
     cdef Screen screen
     cdef object callback
-    cdef double tol, checked_down_to, last_alpha, earlier_alpha
+    cdef double tol, checked_down_to, last_alpha, earlier_alpha, foresight
     cdef Py_ssize_t max_iter, n_iter
     cdef bint started, warm, stopped
     cdef readonly double null_loss
@@ -29,6 +29,8 @@ cdef class Solver(Arena):
     cdef int forget_start(self) except -1
     cdef int check(self, double threshold, double n_to_come) except -1 nogil
     cdef double certify(self) noexcept nogil
+    cdef double screening_threshold(self, double alpha, double next_alpha) noexcept nogil
+    cdef void adapt_foresight(self, double overrun) noexcept nogil
     cdef int move_to(self, double alpha, Py_ssize_t n_left) except -1 nogil
     cdef int solve(self, double alpha, double next_alpha, Py_ssize_t n_left,
                    Py_ssize_t n_alphas) except -1 nogil

@@ -12,7 +12,7 @@ from .newton cimport CONVERGED, OUT_OF_ITERATIONS, STALLED, STOPPED, UNBOUNDED
 from .penalty cimport Block, clip, group_column, group_size
 from .working_set cimport has_free_columns, is_zero
 
-cdef double FORESIGHT = 0.5  # the share of the sequential strong rule's margin that is admitted
+cdef double LEAST_FORESIGHT = 0.5, MOST_FORESIGHT = 2.5
 cdef double LOOSE = 0.02  # the tolerance while the working set is unsettled
 cdef Py_ssize_t ROUND_TRIP_COLUMNS = 128  # the fewest that are worth a round of communication
 cdef double WILD = 1e8  # times the null model's loss, at a warm start that is no help
@@ -28,6 +28,7 @@ cdef class Solver(Arena):
 
     `seed` is None for cyclic sweeps. Without `has_dual`, the loss is known only up to a constant.
     `callback(alpha, objective, gap)` is called after each check of X, and stops the fit if true.
+    Blocks are admitted ahead of need, by `foresight` times the sequential strong rule's margin.
     """
 
     def __init__(self, View view, Loss loss, Penalty penalty, Monitor monitor, double tol,
@@ -40,14 +41,13 @@ cdef class Solver(Arena):
         self.planner, self.newton = self.descent.planner, Newton(self.descent)
         self.quasi_newton = QuasiNewton(self.newton)
         self.screen = Screen(self.working_set, shadow_budget)
-        self.checked_down_to = INFINITY
+        self.checked_down_to, self.foresight = INFINITY, LEAST_FORESIGHT
 
     cdef int solve(self, double alpha, double next_alpha, Py_ssize_t n_left,
                    Py_ssize_t n_alphas) except -1 nogil:
         """Return a Status. `n_left` of the path's `n_alphas` come after this one."""
-        cdef double rest, tol
-        cdef double threshold = screening_threshold(alpha, next_alpha,
-                                                    self.working_set.columns.rowless)
+        cdef double rest, tol, threshold = self.screening_threshold(alpha, next_alpha)
+        cdef double began = self.working_set.monitor.work, first_solved = INFINITY
         cdef bint exact, met, rough = False, unsettled, exhausted
         cdef int status
         self.move_to(alpha, n_left)
@@ -74,6 +74,8 @@ cdef class Solver(Arena):
                 self.newton.evaluate()
                 self.newton.certify(1)
             met = self.certify() <= self.tol and not rough
+            if not rough and tol == self.tol:
+                first_solved = min(first_solved, self.working_set.monitor.work)
             if self.callback is not None:
                 with gil:
                     self.stopped = self.callback(alpha, self.newton.objective, self.newton.gap)
@@ -91,7 +93,20 @@ cdef class Solver(Arena):
                 status = STALLED
                 break
         self.n_iter = self.max_iter - self.descent.iterations_left
+        if began < first_solved < INFINITY:
+            self.adapt_foresight((self.working_set.monitor.work - began) / (first_solved - began))
         return status
+
+    cdef double screening_threshold(self, double alpha, double next_alpha) noexcept nogil:
+        """The entry level above which a block is admitted in good time for the next alpha."""
+        # Without rows, a column costs little.
+        cdef double foresight = 1.5 if self.working_set.columns.rowless else self.foresight
+        return min(max(next_alpha - foresight * (alpha - next_alpha), 0.85 * next_alpha),
+                   0.99 * next_alpha)
+
+    cdef void adapt_foresight(self, double overrun) noexcept nogil:
+        """Late entries multiplied an alpha's work by `overrun`. Look further ahead if that hurts."""
+        self.foresight = min(max(0.93 * self.foresight * overrun, LEAST_FORESIGHT), MOST_FORESIGHT)
 
     cdef int move_to(self, double alpha, Py_ssize_t n_left) except -1 nogil:
         """Extrapolate along the path, and have the candidates for this alpha listed."""
@@ -297,13 +312,6 @@ cdef class Solver(Arena):
         if not allowed:
             return INFINITY
         return max(objective - self.newton.objective, 0.0) + self.newton.gap
-
-
-cdef double screening_threshold(double alpha, double next_alpha, bint rowless) noexcept nogil:
-    """The entry level above which a block is admitted in good time for the next alpha."""
-    cdef double foresight = 1.5 if rowless else FORESIGHT  # without rows, a column costs little
-    return min(max(next_alpha - foresight * (alpha - next_alpha), 0.85 * next_alpha),
-               0.99 * next_alpha)
 
 
 cdef Py_ssize_t growth(WorkingSet working_set) noexcept nogil:

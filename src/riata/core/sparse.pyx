@@ -20,6 +20,7 @@ from .sparse_columns cimport Column, SparseColumns
 cdef enum:
     MOST_PARTS = 4  # of the rows of CSR; each needs sums of its own
     BAND = 1 << 22  # entries of CSR that are read together
+    SHORT = 64  # entries of a column
     FAR = 1 << 17  # entries of a vector that is too long for the nearer caches
 
 
@@ -176,14 +177,15 @@ cdef class SparseMatrix(Matrix):
                 scratch = Scratch()
                 with nogil:
                     return self.gather_from_rows(job, <SparseColumns>target, scratch)
-        cdef bint in_place = not (self.single or self.wide_indices or selection.gain)
         for i in range(selection.count):
             j = selection.columns[i]
             job.target[i].size = self.start[j + 1] - self.start[j]
             n_entries += job.target[i].size
-            if in_place:
-                job.target[i].values = <double*>self.values + self.start[j]
-                job.target[i].rows = <int*>self.indices + self.start[j]
+            job.target[i].values = <double*>self.values + self.start[j]
+            job.target[i].rows = <int*>self.indices + self.start[j]
+        # Short columns are swept faster when they lie side by side.
+        cdef bint in_place = n_entries > SHORT * selection.count and not (
+            self.single or self.wide_indices or selection.gain)
         (<SparseColumns>target).append(selection.count, in_place)
         if in_place:
             return 0

@@ -70,12 +70,6 @@ cdef class SparseColumns(Columns):
         cdef Column* x = self.column + slot
         kernels.sparse_axpy(x.size, a, x.values, x.rows, vector, weight)
 
-    cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vector,
-                   double* out) noexcept nogil:
-        cdef Py_ssize_t i
-        for i in range(count):
-            out[i] = self.dot(slots[i], vector, NULL)
-
     cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
                      double* vector) except -1 nogil:
         cdef Py_ssize_t i

@@ -1,3 +1,4 @@
+cimport cython
 from libc.stdint cimport uint64_t
 
 from .certificate cimport Certificate
@@ -8,6 +9,7 @@ from .quadratic cimport Quadratic
 from .working_set cimport WorkingSet
 
 
+@cython.final
 cdef class Sweeper(Arena):
     cdef WorkingSet working_set
     cdef Penalty penalty
@@ -26,6 +28,6 @@ cdef class Sweeper(Arena):
     cdef void shuffle(self) noexcept nogil
     cdef double sweep(self, Quadratic model) noexcept nogil
     cdef void update_block(self, Quadratic model, Py_ssize_t b) noexcept nogil
-    cdef bint is_speck(self, Py_ssize_t v, double value) noexcept nogil
-    cdef void assign(self, Quadratic model, const Block* block, Py_ssize_t v,
-                     double value) noexcept nogil
+    cdef inline bint is_speck(self, Py_ssize_t v, double value) noexcept nogil
+    cdef inline void assign(self, Quadratic model, const Block* block, Py_ssize_t v,
+                            double value) noexcept nogil

@@ -1,8 +1,8 @@
-from typing_extensions import disjoint_base
+from typing import final
 
 from .certificate import Certificate
 from .memory import Arena
 
-@disjoint_base
+@final
 class Sweeper(Arena):
     def __init__(self, certificate: Certificate, seed: object) -> None: ...

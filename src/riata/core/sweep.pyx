@@ -1,5 +1,6 @@
 """Coordinate descent: one pass over the blocks that are awake."""
 
+cimport cython
 from libc.math cimport fabs, sqrt
 
 from . cimport kernels
@@ -9,6 +10,7 @@ from .working_set cimport is_zero, n_movable
 cdef double DROWSY = 0.9  # a zero block sleeps while its entry level is below this share of alpha
 
 
+@cython.final
 cdef class Sweeper(Arena):
     def __init__(self, Certificate certificate, seed):
         self.certificate, self.hessian = certificate, certificate.hessian
@@ -39,14 +41,14 @@ cdef class Sweeper(Arena):
                 self.update_block(model, self.awake[i])
         return sqrt(kernels.dot(self.working_set.size, self.step, self.step))
 
-    cdef bint is_speck(self, Py_ssize_t v, double value) noexcept nogil:
+    cdef inline bint is_speck(self, Py_ssize_t v, double value) noexcept nogil:
         """Whether a value may be rounding, such as a duplicate column picks up from its twin."""
         cdef double noise = self.certificate.noise
         noise = noise / 4 + 1e-12 * self.travelled + min(1e-3 * self.travelled, 64 * noise)
         return fabs(value) * self.hessian.diagonal[v] <= noise * self.hessian.length[v]
 
-    cdef void assign(self, Quadratic model, const Block* block, Py_ssize_t v,
-                     double value) noexcept nogil:
+    cdef inline void assign(self, Quadratic model, const Block* block, Py_ssize_t v,
+                            double value) noexcept nogil:
         cdef double change = value - self.working_set.coef[v]
         cdef double noise = self.certificate.noise * self.hessian.length[v]
         cdef bint on_kink = value == 0 or value == block.lower or value == block.upper
