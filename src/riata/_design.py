@@ -1,5 +1,6 @@
-"""X, validated once, in a layout that the kernels can read in place."""
+"""X, validated once: in a layout that the kernels read in place, an operator, or a Dask array."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -33,15 +34,14 @@ class Design:
     values: Any
     matrix: Matrix
     is_operator = is_remote = False
-    n_rounds = 0
 
     def __new__(cls, X: Any = None) -> "Design":
         if type(X) is not np.ndarray and cls is Design:
             source = X.values if isinstance(X, Design) else X
-            if hasattr(source, "rmatvec") or hasattr(source, "to_delayed"):
-                from ._implicit import DaskDesign, OperatorDesign
-
-                cls = OperatorDesign if hasattr(source, "rmatvec") else DaskDesign
+            if hasattr(source, "rmatvec"):
+                cls = OperatorDesign
+            elif hasattr(source, "to_delayed"):
+                cls = DaskDesign
         return super().__new__(cls)
 
     def __init__(self, X: Any) -> None:
@@ -89,6 +89,11 @@ class Design:
     def entries(self) -> np.ndarray:
         """The stored numbers."""
         return self.values.data[: self.values.nnz] if self.is_sparse else self.values
+
+    @property
+    def n_rounds(self) -> int:
+        """Of communication, so far."""
+        return 0
 
     @cached_property
     def rows(self) -> Any:
@@ -146,6 +151,77 @@ class Design:
     def __repr__(self) -> str:
         layout = self.values.format if self.is_sparse else "dense"
         return f"Design({self.shape[0]} x {self.shape[1]}, {layout} {self.values.dtype})"
+
+
+@dataclass
+class Part:
+    """Some rows and columns of an implicit design, as far as multiplying goes."""
+
+    design: "ImplicitDesign"
+    rows: Any
+    columns: np.ndarray
+    shape: tuple[int, int]
+
+    def __matmul__(self, coef: Floats) -> Floats:
+        return self.design.multiply(self.columns, coef)[self.rows]
+
+
+class ImplicitDesign(Design):
+    """X whose entries are not at hand."""
+
+    def _adopt(self, X: Any) -> None:
+        self.values = X.values if isinstance(X, Design) else X
+        self._set_shape(self.values)
+        if np.dtype(self.values.dtype).kind not in "fiub":
+            raise ValueError(f"X must hold real numbers, not {self.values.dtype} data")
+        self.feature_names, self.is_sparse, self.size = None, False, self.shape[0] * self.shape[1]
+
+    def require_finite(self) -> None:
+        """Products are checked as they are made."""
+
+    def take(self, rows: np.ndarray | None, columns: np.ndarray | None) -> Part:
+        columns = np.arange(self.shape[1]) if columns is None else columns
+        shape = self.shape[0] if rows is None else len(rows), len(columns)
+        return Part(self, slice(None) if rows is None else rows, columns, shape)
+
+    def multiply(self, columns: np.ndarray, coef: Floats) -> Floats:
+        """X[:, columns] @ coef"""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"Design({self.values!r})"
+
+
+class OperatorDesign(ImplicitDesign):
+    is_operator = True
+
+    def multiply(self, columns: np.ndarray, coef: Floats) -> Floats:
+        full = np.zeros((self.shape[1], coef.shape[1]))
+        full[columns] = coef
+        return self.values @ full
+
+
+class DaskDesign(ImplicitDesign):
+    is_remote = True
+
+    def _adopt(self, X: Any) -> None:
+        from ._blocks import RowBlocks
+
+        if np.isnan(X.shape).any():
+            raise ValueError("X has unknown chunk sizes: call X.compute_chunk_sizes() first")
+        super()._adopt(X)
+        self.blocks = RowBlocks(self.values)
+
+    @property
+    def n_rounds(self) -> int:
+        return self.blocks.n_rounds
+
+    def multiply(self, columns: np.ndarray, coef: Floats) -> Floats:
+        return np.concatenate(self.blocks.total(_multiply_block, None, columns, coef)[0])
+
+
+def _multiply_block(block: Any, _: None, columns: np.ndarray, coef: Floats) -> tuple[list[Floats]]:
+    return ([Design(block).take(None, columns) @ coef],)
 
 
 def subtract_from_rows(X: Any, shift: Floats) -> Any:

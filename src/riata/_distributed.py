@@ -8,9 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from ._data import Data
-from ._design import Design, subtract_from_rows
+from ._design import DaskDesign, Design, subtract_from_rows
 from ._families import Family, Gaussian
-from ._implicit import DaskDesign
 from ._inputs import Floats
 from ._moments import moments_of
 from ._options import Settings
@@ -44,12 +43,12 @@ def pose_distributed(data: Data, settings: Settings) -> Problem:
     if settings.fit_intercept:
         family.require_finite_intercept(y, data.weight)
         y, y_shift = centre_rows(y, data.weight) if least_squares else (y, 0.0)
-    shares = design.scatter(y, data.weight, offset)
+    shares = design.blocks.scatter(y, data.weight, offset)
     if least_squares and p <= MOST_FEATURES_AT_ONCE:
-        problem = pose_moments(data.schema, settings, *design.total(_moments, shares))
+        problem = pose_moments(data.schema, settings, *design.blocks.total(_moments, shares))
         return replace(problem, y_shift=problem.y_shift + y_shift, design=design)
 
-    spread, n_entries = design.total(_spread, shares)
+    spread, n_entries = design.blocks.total(_spread, shares)
     # Centring after the products would cancel in these columns, so the workers shift them first.
     loud = settings.fit_intercept & (spread.mean**2 > 1e3 * spread.variance) & (spread.variance > 0)
     shift = spread.mean * loud if loud.any() else None
@@ -116,7 +115,7 @@ class Oracle:
         return block[-len(columns) :, first - len(columns) :]
 
     def _total(self, function: Any, *arguments: Any) -> Any:
-        return self.design.total(function, self.shares, self.shift, *arguments)
+        return self.design.blocks.total(function, self.shares, self.shift, *arguments)
 
 
 class LeastSquaresOracle(Oracle):

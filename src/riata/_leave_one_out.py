@@ -11,7 +11,7 @@ from ._inputs import Floats
 from ._moments import gram_matrix, row_products
 from ._options import Settings
 from ._selection import CrossValidation
-from ._views import Statistics, centre_rows, view_of
+from ._views import LARGE_OFFSET, Statistics, centre_rows, view_of
 
 
 def leave_one_out(
@@ -75,7 +75,7 @@ class WeightedRows:
 
     def times(self, right: Floats) -> Floats:
         """X @ right"""
-        if self.view.largest_offset > 10:
+        if self.view.largest_offset > LARGE_OFFSET:
             product = (self.X - self.centre) @ right
         else:
             product = self.X @ right

@@ -12,14 +12,12 @@ from ._inputs import Floats
 from ._options import Settings
 from ._results import Path
 from ._threads import map_threads
-from ._views import Statistics, centre_rows, monitor_for, view_of
+from ._views import LARGE_OFFSET, SMALL_OFFSET, Statistics, centre_rows, monitor_for, view_of
 from .core.matrix import View
 from .core.products import RowProducts
 
 CHUNK_FLOPS = 3.5e9  # keeps Ctrl-C quick
 CHUNK_ENTRIES = 2**19  # of a centred copy, so that it stays in the cache
-SMALL_OFFSET = 3  # standard deviations of centring that can be taken off a product afterwards
-LARGE_OFFSET = 10  # and that cannot
 N_SUMS = 4  # fixed, so that rounding does not depend on the number of threads
 
 

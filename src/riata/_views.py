@@ -12,6 +12,9 @@ from ._threads import is_cancelled, thread_count
 from .core.matrix import View
 from .core.monitor import Monitor
 
+SMALL_OFFSET = 3  # standard deviations of centring that can be taken off a product afterwards
+LARGE_OFFSET = 10  # and that cannot
+
 
 class Statistics(NamedTuple):
     """A view's vectors, one entry per column. They are its own, and must not be changed."""
@@ -60,10 +63,10 @@ def view_of(
         if design.feature_names is not None:
             design.require_finite()  # which gives the column's label
         raise
-    if design.is_sparse and view.largest_offset > 10:
+    if design.is_sparse and view.largest_offset > LARGE_OFFSET:
         # Centring that is applied after the products would cancel in these columns.
         statistics = Statistics.of(view)
-        columns = statistics.centre**2 > 100 * statistics.variance
+        columns = statistics.centre**2 > LARGE_OFFSET**2 * statistics.variance
         design, shift = design.shifted(columns, int(data.weight.argmax()))
         view = View(design.matrix, *arguments, monitor)
     return view, design, shift

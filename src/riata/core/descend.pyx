@@ -82,7 +82,7 @@ cdef class Descent(Arena):
         cdef double expected = 0 if self.goal.rough else self.planner.expected_sweeps(self.goal.tol)
         if self.sweeper.wake():
             self.anderson.count = 0
-        cdef double cost = self.sweeper.cost(self.model), cheapest = cost
+        cdef double cost = self.sweeper.cost(self.model), cheapest = cost, sweeping, stepping = 0
         if not self.factored and self.planner.allows(False):
             cheapest = min(cost, self.sweeper.cost(self.residual_updates))
         for count in range(1, min(<Py_ssize_t>READ_INTERVAL, self.iterations_left) + 1):
@@ -97,10 +97,10 @@ cdef class Descent(Arena):
             self.decrease += self.progress ** 2 / 2
             if self.progress == 0:
                 break
-            if not self.factored and (count <= 2 or count % 4 == 0):
-                self.n_plain = self.n_sweeps
-                self.factored = (self.planner.newton_cost(self.planner.horizon)
-                                 <= max(expected, <double>self.n_sweeps) * cheapest)
+            sweeping = max(expected, <double>self.n_sweeps) * cheapest
+            if not self.factored and (count <= 2 or count % 4 == 0) and stepping <= 3 * sweeping:
+                stepping = self.planner.newton_cost(self.planner.horizon)
+                self.n_plain, self.factored = self.n_sweeps, stepping <= sweeping
             if self.factored:
                 if self.sweeper.n_zeroed <= 2 or count >= SETTLING_SWEEPS:
                     break

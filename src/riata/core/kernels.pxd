@@ -18,6 +18,8 @@ cdef double weighted_dot(Py_ssize_t n, const double* x, const double* y,
 cdef double centred_dot(Py_ssize_t n, const real* x, double centre, const double* y) noexcept nogil
 cdef double squared_distance(Py_ssize_t n, const double* x, const double* y,
                              const double* variance) noexcept nogil
+cdef double weighted_difference(Py_ssize_t n, const double* x, const double* y,
+                                const double* weight, double* out) noexcept nogil
 cdef double total(Py_ssize_t n, const double* x) noexcept nogil
 cdef void axpy(Py_ssize_t n, double a, const double* x, double* y) noexcept nogil
 cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,

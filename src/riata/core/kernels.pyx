@@ -96,6 +96,20 @@ cdef double squared_distance(Py_ssize_t n, const double* x, const double* y,
     return result
 
 
+cdef double weighted_difference(Py_ssize_t n, const double* x, const double* y,
+                                const double* weight, double* out) noexcept nogil:
+    """Set out = weight * (x - y), and return out @ (x - y). Needs a weight."""
+    cdef double difference[256]
+    cdef double result = 0
+    cdef Py_ssize_t i, first
+    for first in range(0, n, 256):
+        for i in range(first, min(first + 256, n)):
+            difference[i - first] = x[i] - y[i]
+            out[i] = weight[i] * difference[i - first]
+        result += dot(min(n - first, 256), difference, out + first)
+    return result
+
+
 cdef double total(Py_ssize_t n, const double* x) noexcept nogil:
     return sum_of_products(n, x, 0, x, False, x, False)
 

@@ -3,6 +3,7 @@
 from libc.math cimport fabs, log, sqrt
 
 from . cimport elementary, kernels
+from .memory cimport copy
 
 
 cdef enum:
@@ -79,20 +80,17 @@ cdef class Gaussian(Loss):
         self.constant_curvature = self.weight[0] if uniform else 0
 
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
-        cdef Py_ssize_t n = self.n_rows, i, _
+        cdef Py_ssize_t n = self.n_rows, k
         cdef double result = 0
-        for i in range(n * self.n_outputs):
-            residual[i] = self.y[i] - eta[i]
-        for _ in range(self.n_outputs):
-            result += kernels.weighted_dot(n, residual, residual, self.weight)
-            kernels.multiply(n, residual, self.weight, residual)
-            residual += n
+        for k in range(self.n_outputs):
+            result += kernels.weighted_difference(n, self.y + k * n, eta + k * n, self.weight,
+                                                  residual + k * n)
         return result / 2
 
     cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
-        cdef Py_ssize_t i
-        for i in range(self.n_rows * self.n_outputs):
-            diagonal[i] = self.weight[i % self.n_rows]
+        cdef Py_ssize_t k
+        for k in range(self.n_outputs):
+            copy(self.n_rows, self.weight, diagonal + k * self.n_rows)
 
 
 cdef class MeanLoss(Loss):

@@ -47,3 +47,5 @@ cdef class View(Arena):
     cdef double* norm
     cdef const double* probe
     cdef double* product
+
+    cdef void subtract_probe(self, const double* vector, double* out) noexcept nogil

@@ -81,9 +81,9 @@ cdef class Planner:
         cdef Plan plan = self.preconditioner.plan()
         if not self.has_room(plan.size):
             return INFINITY
-        # About one variable in a hundred leaves, at the cost of half a solve and a rotation.
+        # Two solves, and one more for each variable that leaves: about one in a hundred.
         cdef double solving = 0.3 * plan.size ** 2 * (2 + plan.size / 100)
-        if self.hessian.working_set.penalty.curved:  # a factor soon goes stale, and needs steps
+        if self.hessian.working_set.penalty.curved:  # its curvature turns with every step
             horizon = min(horizon, 3.0)
         return self.overrun * (plan.cost / horizon + solving + min(
             self.model_cost(True, plan, horizon), self.model_cost(False, plan, horizon)))

@@ -24,7 +24,7 @@ cdef class Screen(Arena):
     cdef Penalty penalty
     cdef View view
     cdef Matrix matrix
-    cdef double shadow_budget, spent, highest, unit
+    cdef double shadow_budget, spent, highest, unit, last_size
     cdef bint shadowed, measuring
     cdef Py_ssize_t n_groups, n_candidates
     cdef double* level
@@ -33,6 +33,7 @@ cdef class Screen(Arena):
     cdef const double* known
     cdef double* correlation
     cdef double* last_dual
+    cdef double* change
     cdef double* inverse_weight
     cdef double* block_correlation
     cdef Py_ssize_t* groups
@@ -46,6 +47,7 @@ cdef class Screen(Arena):
     cdef int scan(self, Move move, const double* dual, double threshold,
                   double n_to_come) except -1 nogil
     cdef Move follow(self, const double* dual) noexcept nogil
+    cdef Move follow_output(self, const double* dual, double shrink, double* last) noexcept nogil
     cdef int examine(self, Py_ssize_t count, const double* dual, double threshold,
                      double n_to_come) except -1 nogil
     cdef int read(self, Py_ssize_t count, const double* dual, Reading* out) except -1 nogil

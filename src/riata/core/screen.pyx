@@ -1,7 +1,7 @@
 """Checks the columns outside the working set, reading as few of them as it can."""
 
 cimport cython
-from libc.math cimport INFINITY, NAN, fabs, sqrt
+from libc.math cimport INFINITY, NAN, fabs, hypot, sqrt
 from libc.stdlib cimport qsort
 
 from . cimport kernels
@@ -67,7 +67,7 @@ cdef class Screen(Arena):
         self.reserve(&self.block_correlation, widest * K)
         self.reserve(&self.groups, min(n_groups, <Py_ssize_t>BATCH + RUN))
         if self.view.primed:
-            copy(n, self.view.probe, self.last_dual)
+            self.follow(self.view.probe)
             self.known = self.view.product
         return 0
 
@@ -125,28 +125,43 @@ cdef class Screen(Arena):
     cdef Move follow(self, const double* dual) noexcept nogil:
         """Write dual = shrink * last + e, for the shortest e; measure e, and remember dual."""
         cdef Py_ssize_t k, n = self.matrix.n_rows, K = self.working_set.n_outputs
-        cdef const double* weight = self.inverse_weight
-        cdef double* e
-        cdef double overlap = 0, size = 0, square = 0, peak = 0, part, spread = 1 if weight else n
+        cdef double overlap = 0, size = self.last_size, square = 0, peak = 0
+        cdef Move part
         for k in range(K):
-            e = self.last_dual + k * n
-            overlap += kernels.weighted_dot(n, dual + k * n, e, weight)
-            size += kernels.weighted_dot(n, e, e, weight)
-        cdef double shrink = overlap / size if overlap > 0 else 0
+            overlap += kernels.weighted_dot(n, dual + k * n, self.last_dual + k * n,
+                                            self.inverse_weight)
+        overlap *= 1 if self.inverse_weight else n
+        cdef double shrink = overlap / size if overlap > 0 and size > 0 else 0
+        self.last_size = 0
         for k in range(K):
-            e = self.last_dual + k * n
-            kernels.rescale(n, e, 0, -shrink, e)
-            kernels.axpy(n, 1, dual + k * n, e)
-            part = kernels.weighted_dot(n, e, e, weight)
-            square = square + part if self.penalty.joint else max(square, part)
-            part = INFINITY
-            if self.coverage:
-                part = (spread * kernels.largest(n, e, weight) + fabs(kernels.total(n, e))) ** 2
-            peak = peak + part if self.penalty.joint else max(peak, part)
+            part = self.follow_output(dual + k * n, shrink, self.last_dual + k * n)
+            if self.penalty.joint:
+                square, peak = square + part.distance ** 2, hypot(peak, part.peak)
+            else:
+                square, peak = max(square, part.distance ** 2), max(peak, part.peak)
         if square + (1 - shrink) ** 2 * size > 1e-28 * size:
             self.known = NULL
-        copy(n * K, dual, self.last_dual)
-        return Move(shrink, sqrt(spread * square), sqrt(peak))
+        return Move(shrink, sqrt(square), peak)
+
+    cdef Move follow_output(self, const double* dual, double shrink, double* last) noexcept nogil:
+        """One output's share of `follow`, in runs that stay in the cache."""
+        cdef Py_ssize_t n = self.matrix.n_rows, first, count
+        cdef double square = 0, largest = 0, total = 0, spread = 1 if self.inverse_weight else n
+        cdef const double* weight
+        cdef double e[1024]
+        for first in range(0, n, 1024):
+            count = min(n - first, 1024)
+            weight = self.inverse_weight + first if self.inverse_weight else NULL
+            kernels.rescale(count, last + first, 0, -shrink, e)
+            kernels.axpy(count, 1, dual + first, e)
+            square += kernels.weighted_dot(count, e, e, weight)
+            if self.coverage:
+                largest = max(largest, kernels.largest(count, e, weight))
+                total += kernels.total(count, e)
+            copy(count, dual + first, last + first)
+            self.last_size += spread * kernels.weighted_dot(count, dual + first, dual + first,
+                                                            weight)
+        return Move(shrink, sqrt(spread * square), spread * largest + fabs(total))
 
     cdef int examine(self, Py_ssize_t count, const double* dual, double threshold,
                      double n_to_come) except -1 nogil:
@@ -177,7 +192,14 @@ cdef class Screen(Arena):
                     selection.count += 1
         cdef Py_ssize_t width = selection.count if self.matrix.by_column else self.matrix.n_columns
         self.reserve(&self.correlation, K * width)
-        self.matrix.correlate(&selection, dual, K, self.correlation, self.working_set.monitor)
+        if self.matrix.scans and self.view.primed:
+            self.reserve(&self.change, self.matrix.n_rows)
+            self.view.subtract_probe(dual, self.change)
+            self.matrix.correlate(&selection, self.change, 1, self.correlation,
+                                  self.working_set.monitor)
+            kernels.axpy(width, 1, self.view.product, self.correlation)
+        else:
+            self.matrix.correlate(&selection, dual, K, self.correlation, self.working_set.monitor)
         self.spent += self.working_set.monitor.work - work
         if not self.matrix.by_column:
             self.known = self.correlation

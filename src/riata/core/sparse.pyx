@@ -34,6 +34,7 @@ cdef struct Pass:
     Operation operation
     void* matrix
     const double* vector
+    Py_ssize_t stride  # of `vector` and `weight`
     double* out
     Selection* selection
     Py_ssize_t first, stop  # the lines, where threads share out something else
@@ -52,7 +53,7 @@ cdef struct Pass:
 
 cdef Pass new_pass(Operation operation, SparseMatrix X, const double* vector,
                    double* out) noexcept nogil:
-    return Pass(operation, <void*>X, vector, out, NULL, 0, 0, NULL, 0, NULL, NULL, NULL, NULL,
+    return Pass(operation, <void*>X, vector, 1, out, NULL, 0, 0, NULL, 0, NULL, NULL, NULL, NULL,
                 NULL, NULL, NULL)
 
 
@@ -106,12 +107,21 @@ cdef class SparseMatrix(Matrix):
         cdef Pass job = new_pass(SUM_COLUMNS, self, vector, product)
         cdef double vector_total = kernels.total(self.n_rows, vector)
         cdef Py_ssize_t j
+        cdef double* pairs = NULL
         job.weight, job.mean, job.variance = weight, mean, variance
         if self.by_column:
             job.weight, job.unit = NULL, weight[0]
             for j in range(self.n_rows):
                 job.weight = job.weight if weight[j] == job.unit else weight
-            monitor.share(do_pass, &job, self.n_lines, 1, 1.5 * self.pass_cost)
+            if job.weight:  # side by side, a row's two numbers cost one cache miss
+                pairs = <double*>zeroed(2 * self.n_rows * sizeof(double))
+                for j in range(self.n_rows):
+                    pairs[2 * j], pairs[2 * j + 1] = vector[j], weight[j]
+                job.vector, job.weight, job.stride = pairs, pairs + 1, 2
+            try:
+                monitor.share(do_pass, &job, self.n_lines, 1, 1.5 * self.pass_cost)
+            finally:
+                free(pairs)
         while job.stop < self.n_lines and not self.by_column:
             job.first = job.stop
             while job.stop < self.n_lines and self.start[job.stop] - self.start[job.first] < BAND:
@@ -316,8 +326,7 @@ cdef void do_typed_pass(const real* values, const index* indices, Pass* job, Py_
         if far and job.vector:
             line = lines[min(i + 3, stop - 1)] if lines else min(i + 3, stop - 1)
             for e in range(start[line], min(start[line + 1], start[line] + 64)):
-                prefetch(job.vector + indices[e])
-                prefetch((job.weight if job.weight else job.vector) + indices[e])
+                prefetch(job.vector + job.stride * indices[e])
         line = lines[i] if lines else i
         at = start[line]
         read_column(start[line + 1] - at, values + at, indices + at, job, line, i)
@@ -331,10 +340,10 @@ cdef inline void read_column(Py_ssize_t size, const real* x, const index* rows, 
         job.out[place] = kernels.sparse_dot(size, x, rows, job.vector)
     elif job.operation == SUM_COLUMNS:
         for e in range(size):
-            term = x[e] * (job.weight[rows[e]] if job.weight else job.unit)
+            term = x[e] * (job.weight[job.stride * rows[e]] if job.weight else job.unit)
             first += term
             second += term * x[e]
-            product += job.vector[rows[e]] * x[e]
+            product += job.vector[job.stride * rows[e]] * x[e]
         job.mean[j], job.variance[j], job.out[j] = first, second, product
     else:
         kernels.rescale(size, x, 0, gain_of(job.selection.gain, j), job.target[place].values)
