@@ -104,6 +104,11 @@ def is_tiny(design: Design) -> bool:
     return not design.is_sparse and design.size < 50_000
 
 
+def row_products_cost(design: Design) -> float:
+    n, p = design.shape
+    return 5 * design.size**2 / p + 20 * n * n if design.is_sparse else 0.025 * n * n * p
+
+
 def row_products(design: Design, view: View, gain: Floats | None = None) -> Floats:
     """Z @ Z.T, for Z = (X - centre) * gain."""
     X, n, centre = design.values, design.shape[0], Statistics.of(view).centre
@@ -111,8 +116,11 @@ def row_products(design: Design, view: View, gain: Floats | None = None) -> Floa
     if design.is_sparse or (at_once and view.largest_offset < SMALL_OFFSET):
         X = X.astype(np.float64, copy=False)
         X, centre = (X, centre) if gain is None else (X * gain, centre * gain)
-        overlap, result = X @ centre - centre @ centre / 2, X @ X.T
-        return (result.toarray() if design.is_sparse else result) - overlap - overlap[:, None]
+        overlap = X @ centre - centre @ centre / 2
+        result = (X @ X.T).toarray() if design.is_sparse else X @ X.T
+        result -= overlap
+        result -= overlap[:, None]
+        return result
     result, step = np.zeros((n, n)), max(min(int(CHUNK_FLOPS / n**2), CHUNK_ENTRIES // 8 // n), 512)
     for first in range(0, len(centre), step):
         chunk = X[:, first : first + step] - centre[first : first + step]

@@ -184,7 +184,7 @@ def full_gram_pays(data: Data, settings: Settings, n_alphas: int, entering: floa
     row_cost, cost = data.design.matrix.pass_cost * n_outputs, gram_cost(data.design)
     if not n_alphas or p > n or settings.update == "residual":
         return False
-    if 64 * (p * n_outputs) ** 2 > settings.memory_budget or (p * n_outputs) ** 2 > 20 * row_cost:
+    if 64 * p * p > settings.memory_budget or p * p * n_outputs > 20 * row_cost:
         return False  # it is too large to hold, or to sweep over
     passes = min(n_alphas + 1, 4) + entering * (12 + 0.6 * n_alphas)
     # The working set would need a Gram matrix of its own too.

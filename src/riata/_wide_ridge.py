@@ -14,7 +14,7 @@ from scipy.linalg import lapack, solve_triangular, svd
 
 from ._design import Design
 from ._inputs import Floats
-from ._moments import row_products
+from ._moments import row_products, row_products_cost
 from ._penalties import column_factors
 from ._problem import Problem, pose
 from ._views import Statistics
@@ -36,9 +36,8 @@ def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> "RowS
         return None
     if settings.coef_init is not None and settings.max_iter < type(settings).max_iter:
         return None  # the start matters
-    products = 5 * design.size**2 / p + 20 * n * n if design.is_sparse else 0.025 * n * n * p
     iterating = (30 + 20 * n_alphas) * 3 * design.matrix.pass_cost * len(problem.data.y)
-    if products + 0.08 * n**3 > max(iterating, AFFORDABLE):
+    if row_products_cost(design) + 0.08 * n**3 > max(iterating, AFFORDABLE):
         return None
     problem.penalty_maker()  # checks the options
     statistics, factor = Statistics.of(problem.view), column_factors(settings, p)

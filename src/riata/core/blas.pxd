@@ -1,7 +1,7 @@
 """The few BLAS and LAPACK calls in use, by value. Matrices are column-major."""
 
 from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrsm
-from scipy.linalg.cython_lapack cimport dpotrf, dsyev
+from scipy.linalg.cython_lapack cimport dpotrf, dpotrs, dsyev
 
 
 cdef inline void add_cross(int rows, int n_a, const double* a, int lda, int n_b, const double* b,
@@ -31,6 +31,13 @@ cdef inline bint factorise(int size, double* a, int ld) noexcept nogil:
     cdef int info
     dpotrf("L", &size, a, &ld, &info)
     return info == 0
+
+
+cdef inline void solve_factorised(int size, int width, double* lower, int ld, double* b,
+                                  int ldb) noexcept nogil:
+    # b = inv(lower @ lower.T) @ b
+    cdef int info
+    dpotrs("L", &size, &width, lower, &ld, b, &ldb, &info)
 
 
 cdef inline bint diagonalise(int size, double* a, double* values, double* work) noexcept nogil:

@@ -34,20 +34,28 @@ cdef class Columns(Arena):
                    const double* weight) noexcept nogil:
         """vector += a * weight * x"""
 
-    cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vector,
-                   double* out) noexcept nogil:
-        """out = X[:, slots].T @ vector"""
-        cdef Py_ssize_t i
+    cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vectors,
+                   Py_ssize_t width, double* out) noexcept nogil:
+        """out = X[:, slots].T @ vectors.T, for `width` vectors."""
+        cdef Py_ssize_t i, k
         for i in range(count):
-            out[i] = self.dot(slots[i], vector, NULL)
+            for k in range(width):
+                out[i * width + k] = self.dot(slots[i], vectors + k * self.n_rows, NULL)
 
     cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
-                     double* vector) except -1 nogil:
-        """vector += X[:, slots] @ a"""
-        cdef Py_ssize_t i
+                     Py_ssize_t width, double* vectors) except -1 nogil:
+        """vectors += (X[:, slots] @ a).T, where a is (count, width)."""
+        cdef Py_ssize_t i, k
+        cdef double cost = 0
         for i in range(count):
-            self.axpy(slots[i], a[i], vector, NULL)
-        return 0
+            self.expect(slots[min(i + 1, count - 1)])
+            for k in range(width):
+                self.axpy(slots[i], a[i * width + k], vectors + k * self.n_rows, NULL)
+            cost += width * self.pass_cost(slots[i])
+        return self.monitor.spend(cost)
+
+    cdef void expect(self, Py_ssize_t slot) noexcept nogil:
+        """A hint that this column will be read next."""
 
     cdef double square(self, Py_ssize_t slot, const double* weight, double* total) noexcept nogil:
         """Return weight @ x**2, and set total = weight @ x."""
@@ -98,25 +106,40 @@ cdef void multiply_panel(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept 
         blas.add_gram(True, stop - first, p.rows, 1, left, p.rows, out + first, p.n_right)
     if p.slots:
         kernels.add_dots(p.rows, p.left, p.left_stride, p.slots + first, stop - first, p.right,
-                         p.n_right, out)
+                         p.rows, p.n_right, out)
     elif done < p.n_right:
         blas.add_cross(p.rows, p.n_right - done, p.right + done * p.rows, p.rows, stop - first,
                        left, p.left_stride, out + done, p.n_right)
 
 
 cdef struct Combination:
-    const double* values
-    Py_ssize_t stride
+    void* columns
     const Py_ssize_t* slots
-    Py_ssize_t count
+    Py_ssize_t count, width
     const double* a
     double* out
 
 
 cdef void combine_rows(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     cdef Combination* c = <Combination*>job
-    kernels.add_multiples(stop - first, c.a, c.values + first, c.stride, c.slots, c.count,
-                          c.out + first)
+    cdef Py_ssize_t n = (<DenseColumns>c.columns).n_rows, stride = (<DenseColumns>c.columns).stride
+    cdef Py_ssize_t i, j, k, rows, count
+    cdef double a[4]
+    while first < stop:
+        rows = min(stop - first, strip_height(n, c.width))
+        for j in range(0, c.count, 4):
+            count = min(c.count - j, 4)
+            for k in range(c.width):
+                for i in range(count):
+                    a[i] = c.a[(j + i) * c.width + k]
+                kernels.add_multiples(rows, a, (<DenseColumns>c.columns).values + first, stride,
+                                      c.slots + j, count, c.out + k * n + first)
+        first += rows
+
+
+cdef inline Py_ssize_t strip_height(Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
+    """So many rows of four columns stay in the nearest cache while several vectors use them."""
+    return n_rows if width == 1 else 512
 
 
 cdef class DenseColumns(Columns):
@@ -146,15 +169,21 @@ cdef class DenseColumns(Columns):
                    const double* weight) noexcept nogil:
         kernels.weighted_axpy(self.n_rows, a, self.values + slot * self.stride, vector, weight)
 
-    cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vector,
-                   double* out) noexcept nogil:
-        clear(count, out)
-        kernels.add_dots(self.n_rows, self.values, self.stride, slots, count, vector, 1, out)
+    cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vectors,
+                   Py_ssize_t width, double* out) noexcept nogil:
+        cdef Py_ssize_t n = self.n_rows, first = 0, rows
+        clear(count * width, out)
+        while first < n:
+            rows = min(n - first, strip_height(n, width))
+            kernels.add_dots(rows, self.values + first, self.stride, slots, count, vectors + first,
+                             n, width, out)
+            first += rows
 
     cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
-                     double* vector) except -1 nogil:
-        cdef Combination job = Combination(self.values, self.stride, slots, count, a, vector)
-        return self.monitor.share(combine_rows, &job, self.n_rows, 2048, count * self.pass_cost(0))
+                     Py_ssize_t width, double* vectors) except -1 nogil:
+        cdef Combination job = Combination(<void*>self, slots, count, width, a, vectors)
+        return self.monitor.share(combine_rows, &job, self.n_rows, 2048,
+                                  count * (1 + width) / 2.0 * self.pass_cost(0))
 
     cdef double square(self, Py_ssize_t slot, const double* weight, double* total) noexcept nogil:
         cdef const double* x = self.values + slot * self.stride

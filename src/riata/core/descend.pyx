@@ -4,7 +4,9 @@ from libc.math cimport isfinite, sqrt
 
 from .certificate cimport tightest
 from .memory cimport copy
+from .multitask cimport TaskCovarianceUpdates, TaskPreconditioner
 from .planner cimport COVARIANCE
+from .preconditioner cimport Preconditioner
 from .working_set cimport n_movable
 
 NOT_A_GRAM_MATRIX = ("the problem is unbounded: Q is not positive semi-definite, "
@@ -30,9 +32,13 @@ cdef class Descent(Arena):
         self.working_set = certificate.working_set
         self.sweeper = Sweeper(certificate, seed)
         self.anderson = Anderson()
-        self.support = SupportNewton(certificate)
+        cdef bint tasks = self.hessian.n_tasks > 1
+        cdef bint by_column = tasks and not self.working_set.penalty.group_start
+        self.support = SupportNewton(
+            certificate, (TaskPreconditioner if by_column else Preconditioner)(self.hessian))
         self.model = self.residual_updates = ResidualUpdates(self.hessian)
-        self.covariance_updates = CovarianceUpdates(self.hessian)
+        self.covariance_updates = (TaskCovarianceUpdates if tasks
+                                   else CovarianceUpdates)(self.hessian)
         self.planner = Planner(self.sweeper, self.support.preconditioner, self.residual_updates,
                                self.covariance_updates, update, memory_budget)
         if self.planner.update == COVARIANCE:
@@ -163,11 +169,11 @@ cdef class Descent(Arena):
 
     cdef int start(self, const double* residual) except -1 nogil:
         """Expand the loss at the present coefficients."""
-        cdef double size = self.working_set.size
+        cdef double size = self.working_set.size // self.hessian.n_tasks
         if self.planner.update == COVARIANCE and 8 * size * size > self.planner.memory_budget:
             raise MemoryError(
                 f"update='covariance' needs a {8e-9 * size * size:.3g} GB Gram matrix for "
-                f"{self.working_set.size} coefficients; use update='auto', or raise memory_budget")
+                f"{size:.0f} coefficients; use update='auto', or raise memory_budget")
         self.hessian.extend()
         self.certificate.extend()
         self.residual_updates.start(residual)

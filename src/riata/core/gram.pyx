@@ -100,7 +100,7 @@ cdef class GramLoss(Loss):
         self.yy = yy
         self.reserve(&self.used, self.n_rows)
         self.reserve(&self.steps, self.n_rows)
-        self.quadratic = True
+        self.quadratic = self.outputs_alike = True
         self.constant_curvature = 1
 
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:

@@ -8,7 +8,7 @@ cdef class Hessian(Arena):
     cdef WorkingSet working_set
     cdef Columns columns
     cdef Loss loss
-    cdef Py_ssize_t n_rows, n_outputs, size, n_blocks, version
+    cdef Py_ssize_t n_rows, n_outputs, n_tasks, size, n_blocks, version
     cdef bint centred
     cdef double unit, pass_total
     cdef double* weights

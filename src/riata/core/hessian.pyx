@@ -14,6 +14,7 @@ cdef class Hessian(Arena):
     or the rest of an entangled loss.
     When `centred`, the intercept is minimised out: each column is taken less its H-weighted
     `mean`, which leaves the intercept's own column empty. `length` is a column's norm before that.
+    If `n_tasks` outputs have the same columns and curvature, they share one Gram matrix.
 
     A sweep minimises a block under the diagonal `metric`. For a block of several columns these are
     eigenvalues, and the eigenvectors are `bases[basis_end[b]:basis_end[b + 1]]`.
@@ -24,6 +25,7 @@ cdef class Hessian(Arena):
         self.working_set, self.columns, self.loss = working_set, working_set.columns, loss
         self.n_rows, self.n_outputs = loss.n_rows, loss.n_outputs
         self.centred = working_set.view.fit_intercept and not (loss.coupled or self.columns.rowless)
+        self.n_tasks = loss.n_outputs if loss.outputs_alike and working_set.penalty.joint else 1
         self.unit = loss.constant_curvature or 1
         self.reserve(&self.weight_total, self.n_outputs)
         if not loss.constant_curvature:
@@ -52,7 +54,7 @@ cdef class Hessian(Arena):
     cdef int extend(self) except -1 nogil:
         """Catch up with the working set."""
         cdef Py_ssize_t b, v, j, k, slot, size = self.working_set.size
-        cdef double square, total, cost
+        cdef double own_square = 0, total = 0, square, cost
         cdef const double* weight
         if self.size < size:
             self.columns.prepare(self.size == 0)
@@ -64,7 +66,9 @@ cdef class Hessian(Arena):
         for v in range(self.size, size):
             k = self.working_set.output[v]
             weight = self.own_weights + k * self.n_rows if self.weights else NULL
-            square = self.unit * self.columns.square(self.working_set.slot[v], weight, &total)
+            if k == 0 or self.n_tasks == 1:
+                own_square = self.columns.square(self.working_set.slot[v], weight, &total)
+            square = self.unit * own_square
             self.mean[v] = self.unit * total / self.weight_total[k] if self.centred else 0
             if self.working_set.ridge:
                 square += self.working_set.ridge[v]
@@ -194,7 +198,7 @@ cdef class Hessian(Arena):
         return self.row_scratch + self.n_rows
 
     cdef double fill_cost(self, double first, double count) noexcept nogil:
-        cdef double K = self.n_outputs, n_pairs = K * K if self.coupling else K
+        cdef double K = self.n_outputs, n_pairs = K * K if self.coupling else K / self.n_tasks
         if first >= count:
             return 0
         if self.loss.entangled:
@@ -205,7 +209,7 @@ cdef class Hessian(Arena):
             if not self.columns.centred:  # and walks along a sparse column's rows again
                 revisits += 10 * K * (count - first) * self.pass_total / max(self.size, 1)
         return (n_pairs * self.columns.cross_cost((first + count) / 2 / K, (count - first) / K)
-                + (count - first) * (count + first) + revisits)
+                + (count - first) * (count + first) / (self.n_tasks * self.n_tasks) + revisits)
 
     cdef void subtract_product(self, const double* step, double* residual) noexcept nogil:
         """residual -= H @ step"""

@@ -173,8 +173,9 @@ cdef inline void multiply_tile(Py_ssize_t n, const double** a, const double** b,
 
 
 cdef void add_dots(Py_ssize_t n, const double* X, Py_ssize_t stride, const Py_ssize_t* columns,
-                   Py_ssize_t count, const double* Y, Py_ssize_t width, double* out) noexcept nogil:
-    """out += X[:, columns].T @ Y, for a few adjacent columns Y. X is read once, where it is."""
+                   Py_ssize_t count, const double* Y, Py_ssize_t y_stride, Py_ssize_t width,
+                   double* out) noexcept nogil:
+    """out += X[:, columns].T @ Y, for a few columns Y. X is read once, where it is."""
     cdef const double* left[4]
     cdef const double* right[3]
     cdef double tile[12]
@@ -186,7 +187,7 @@ cdef void add_dots(Py_ssize_t n, const double* X, Py_ssize_t stride, const Py_ss
         while first < width:
             n_right = 2 if width - first == 4 else min(width - first, 3)
             for j in range(3):
-                right[j] = Y + (first + min(j, n_right - 1)) * n
+                right[j] = Y + (first + min(j, n_right - 1)) * y_stride
             if n_right == 1:
                 multiply_tile(n, left, right, 1, tile)
             elif n_right == 2:

@@ -9,7 +9,7 @@ cdef class Loss(Arena):
     cdef const double* weight
     cdef const double* offset
     cdef double* unwanted
-    cdef bint quadratic, coupled, entangled, kinked, has_conjugate
+    cdef bint quadratic, outputs_alike, coupled, entangled, kinked, has_conjugate
     cdef double constant_curvature, damping, cost
 
     cdef double start(self, Py_ssize_t output) noexcept nogil

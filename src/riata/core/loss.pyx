@@ -17,6 +17,7 @@ cdef class Loss(Arena):
     `curvature` and `divergence` describe the point last evaluated.
     A `quadratic` loss needs no `divergence`, nor `curvature` if it sets `constant_curvature`.
     Nor does one that clears `has_conjugate`, if a constant added to eta leaves it unchanged.
+    A quadratic loss may set `outputs_alike`, if they all have the same curvature.
     The curvature of a `kinked` loss jumps. Where it is 0, the loss reports `damping` times a value
     that would make its expansion an upper bound.
     """
@@ -76,7 +77,7 @@ cdef class Loss(Arena):
 cdef class Gaussian(Loss):
     def __init__(self, y, weight, bint uniform):
         Loss.__init__(self, y, weight, None)
-        self.quadratic = True
+        self.quadratic = self.outputs_alike = True
         self.constant_curvature = self.weight[0] if uniform else 0
 
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:

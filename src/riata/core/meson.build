@@ -1,9 +1,9 @@
 # Modules with a .pxd file can be cimported, by other packages too.
 with_headers = [
   'anderson', 'api', 'certificate', 'cholesky', 'columns', 'descend', 'elementary', 'gram',
-  'hessian', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'newton', 'path', 'penalty',
-  'planner', 'preconditioner', 'quadratic', 'quasi_newton', 'screen', 'solve', 'sparse_columns',
-  'support', 'sweep', 'working_set',
+  'hessian', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'multitask', 'newton', 'path',
+  'penalty', 'planner', 'preconditioner', 'quadratic', 'quasi_newton', 'screen', 'solve',
+  'sparse_columns', 'support', 'sweep', 'working_set',
 ]
 without_headers = [
   'batch', 'cox', 'cpu', 'dense', 'piecewise', 'products', 'proximal', 'remote', 'sparse',

@@ -49,7 +49,8 @@ cdef class Planner:
     cdef bint allows(self, bint covariance) noexcept nogil:
         if self.update != AUTO:
             return covariance == (self.update == COVARIANCE)
-        return not covariance or self.has_room(self.hessian.working_set.size)
+        return not covariance or self.has_room(self.hessian.working_set.size
+                                               // self.hessian.n_tasks)
 
     cdef bint has_room(self, double size) noexcept nogil:
         """For a Gram matrix and its factor."""
@@ -79,10 +80,11 @@ cdef class Planner:
     cdef double newton_cost(self, double horizon) noexcept nogil:
         """Solving with Newton steps from here on."""
         cdef Plan plan = self.preconditioner.plan()
-        if not self.has_room(plan.size):
+        cdef double side = plan.size / self.preconditioner.n_tasks
+        if not self.has_room(side * (1 if self.preconditioner.n_tasks == 1 else 1.5)):
             return INFINITY
         # Two solves, and one more for each variable that leaves: about one in a hundred.
-        cdef double solving = 0.3 * plan.size ** 2 * (2 + plan.size / 100)
+        cdef double solving = 0.3 * plan.size * side * (2 + side / 100)
         if self.hessian.working_set.penalty.curved:  # its curvature turns with every step
             horizon = min(horizon, 3.0)
         return self.overrun * (plan.cost / horizon + solving + min(

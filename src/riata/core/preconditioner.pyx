@@ -6,10 +6,6 @@ from .working_set cimport n_movable
 cdef double LEAST_JITTER = 1e-12, MOST_JITTER = 1e-5
 
 
-cdef inline double factorising_cost(double kept, double size) noexcept nogil:
-    return 0.012 * (size * size * size - kept * kept * kept) + (size * size if size > kept else 0)
-
-
 cdef class Preconditioner(Arena):
     """The factor is exact for the lasso. Otherwise the penalty's curvature in it goes stale, and
     it is rebuilt once the `waste` in extra iterations would have paid for that.
@@ -22,7 +18,7 @@ cdef class Preconditioner(Arena):
         self.hessian, self.working_set = hessian, hessian.working_set
         self.penalty = self.working_set.penalty
         self.factor = Cholesky(self.working_set.monitor)
-        self.jitter = LEAST_JITTER
+        self.jitter, self.n_tasks = LEAST_JITTER, 1
 
     cdef bint is_smooth(self, Py_ssize_t b) noexcept nogil:
         cdef Block* block = &self.working_set.blocks[b]
@@ -32,13 +28,17 @@ cdef class Preconditioner(Arena):
 
     cdef Plan plan(self) noexcept nogil:
         """What `update` would do now, if all the blocks just admitted were to enter."""
-        cdef Py_ssize_t b, size = 0, kept = 0, held = self.factor.size - self.factor.n_vacant
+        cdef Py_ssize_t b, size = 0, kept = 0
         for b in range(self.working_set.n_blocks):
             if b >= self.hessian.n_blocks or self.is_smooth(b):
                 size += self.working_set.blocks[b].size
                 if b < self.n_blocks and self.holds[b]:
                     kept += self.working_set.blocks[b].size
+        return self.price(size, kept)
+
+    cdef Plan price(self, double size, double kept) noexcept nogil:
         cdef double afresh = factorising_cost(0, size)
+        cdef double held = self.factor.size - self.factor.n_vacant
         cdef double cost = factorising_cost(kept, size) + 0.08 * (held - kept) * held * held
         if self.version != self.hessian.version or cost + self.waste > afresh:
             return Plan(size, 0, afresh)
@@ -72,18 +72,21 @@ cdef class Preconditioner(Arena):
 
     cdef int append(self, Quadratic model) except -1 nogil:
         """Add the missing blocks; return whether the Hessian was positive definite."""
-        cdef Py_ssize_t b, i, first, place, count = 0
-        cdef Block* block
-        cdef double* corner
+        cdef Py_ssize_t b, count = 0
         self.reserve(&self.holds, self.working_set.n_blocks, 1)
-        self.reserve(&self.unit_vector, self.working_set.widest)
         for b in range(self.working_set.n_blocks):
             if b >= self.n_blocks or not self.holds[b]:
                 self.holds[b] = -self.is_smooth(b)  # -1 marks a newcomer
                 count += self.working_set.blocks[b].size * (self.holds[b] != 0)
         self.n_blocks = self.working_set.n_blocks
-        if count == 0:
-            return True
+        return count == 0 or self.extend(model, count)
+
+    cdef int extend(self, Quadratic model, Py_ssize_t count) except -1 nogil:
+        """Factorise the `count` variables of the newcomers too."""
+        cdef Py_ssize_t b, i, first, place
+        cdef Block* block
+        cdef double* corner
+        self.reserve(&self.unit_vector, self.working_set.widest)
         self.factor.make_room(count)
         first = place = self.factor.size
         for b in range(self.n_blocks):
@@ -108,6 +111,12 @@ cdef class Preconditioner(Arena):
         self.unit_vector[i] = 1
         self.penalty.add_curvature(block, self.working_set.coef + block.start, self.unit_vector,
                                    out)
+
+    cdef int solve(self, const double* right, double* out) except -1 nogil:
+        return self.factor.solve(right, out)
+
+    cdef int solve_again(self, double share, double* out) except -1 nogil:
+        return self.factor.solve_again(share, out)
 
     cdef int drop(self, Py_ssize_t b) except -1 nogil:
         cdef Py_ssize_t i, place = self.factor.size - 1

@@ -114,7 +114,7 @@ cdef class RowProducts(Arena):
                                           self.sums + (p + k) * width)
             if self.by_column:
                 clear(n_extra * p, products)
-                kernels.add_dots(count, x, n, self.place, p, tail, n_extra, products)
+                kernels.add_dots(count, x, n, self.place, p, tail, count, n_extra, products)
                 for j in range(n_extra * p):
                     self.sums[(p + j % n_extra) * width + j // n_extra] += products[j]
             blas.add_gram(self.by_column, p, count, 1, x, n if self.by_column else p, self.sums,

@@ -111,7 +111,7 @@ cdef class ResidualUpdates(Quadratic):
                 kernels.weighted_axpy(n, 1, state + self.mixture_at, self.scratch + k * n,
                                       self.hessian.coupling + k * n)
             reading.residual = self.scratch
-        self.columns.monitor.share(read_some, &reading, count, 4,
+        self.columns.monitor.share(read_some, &reading, count, 4 * self.hessian.n_outputs,
                                    self.hessian.pass_total * count / max(self.hessian.size, 1))
         for i in range(count):
             v = variables[i]
@@ -149,16 +149,22 @@ cdef class CovarianceUpdates(Quadratic):
 
     cdef int start(self, Quadratic source, Py_ssize_t n_current) except -1 nogil:
         """Take over from another model. The state's first `n_current` entries are up to date."""
-        cdef Py_ssize_t u, v, first = self.n_cached(), size = self.working_set.size
+        cdef Py_ssize_t size = self.working_set.size
         self.reserve(&self.state, size)
         source.read(source.state, self.working_set.every + n_current, size - n_current, self.state)
-        if first < size:
-            self.reserve_square(&self.gram, &self.stride, first, size)
-            self.hessian.fill(self.working_set.every, first, size, self.gram, self.stride)
-            for v in range(first, size):
-                for u in range(v):
-                    self.gram[v * self.stride + u] = self.gram[u * self.stride + v]
-        self.size = self.state_size = size
+        return self.extend(self.working_set.every, self.n_cached(), size)
+
+    cdef int extend(self, const Py_ssize_t* variables, Py_ssize_t first,
+                    Py_ssize_t count) except -1 nogil:
+        """Make `gram` that of these variables. It has the `first` of them already."""
+        cdef Py_ssize_t i, j
+        if first < count:
+            self.reserve_square(&self.gram, &self.stride, first, count)
+            self.hessian.fill(variables, first, count, self.gram, self.stride)
+            for j in range(first, count):
+                for i in range(j):
+                    self.gram[j * self.stride + i] = self.gram[i * self.stride + j]
+        self.size = self.state_size = self.working_set.size
         self.version = self.hessian.version
         return 0
 
@@ -184,16 +190,20 @@ cdef class CovarianceUpdates(Quadratic):
         return 0
 
     cdef int multiply(self, const double* direction, double* state) except -1 nogil:
-        cdef Py_ssize_t v, count = 0
-        self.reserve(&self.moving, self.size)
-        self.reserve(&self.steps, self.size)
-        for v in range(self.size):
-            self.moving[count], self.steps[count] = v, -direction[v]
-            count += direction[v] != 0
-        clear(self.size, state)
-        kernels.add_multiples(self.size, self.steps, self.gram, self.stride, self.moving, count,
-                              state)
-        return self.columns.monitor.spend(count * (20 + 0.2 * self.size))
+        return self.multiply_gram(self.size, direction, 1, state)
+
+    cdef int multiply_gram(self, Py_ssize_t size, const double* direction, Py_ssize_t step,
+                           double* out) except -1 nogil:
+        """out = -gram @ direction[::step]"""
+        cdef Py_ssize_t i, count = 0
+        self.reserve(&self.moving, size)
+        self.reserve(&self.steps, size)
+        for i in range(size):
+            self.moving[count], self.steps[count] = i, -direction[i * step]
+            count += direction[i * step] != 0
+        clear(size, out)
+        kernels.add_multiples(size, self.steps, self.gram, self.stride, self.moving, count, out)
+        return self.columns.monitor.spend(count * (20 + 0.2 * size))
 
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil:
         return 15 + 0.22 * self.working_set.size

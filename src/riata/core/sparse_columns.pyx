@@ -9,15 +9,6 @@ from .memory cimport clear, copy, prefetch
 cdef Py_ssize_t IN_CACHE = 100_000  # entries
 
 
-cdef inline void fetch(const Column* x) noexcept nogil:
-    """Start on the entries that the kernels' own look-ahead would miss."""
-    cdef Py_ssize_t e
-    for e in range(0, min(x.size + 7, 128), 16):
-        prefetch(x.values + e)
-        prefetch(x.values + e + 8)
-        prefetch(x.rows + e)
-
-
 @cython.final
 cdef class SparseColumns(Columns):
     """Stored by columns and, once a Gram block is wanted, by rows too."""
@@ -57,8 +48,7 @@ cdef class SparseColumns(Columns):
         cdef Column x = self.column[slot]
         cdef Py_ssize_t e
         cdef double result = 0
-        if self.n_entries > IN_CACHE and slot + 1 < self.count:
-            fetch(self.column + slot + 1)  # sweeps go in this order
+        self.expect(min(slot + 1, self.count - 1))  # sweeps go in this order
         if weight == NULL:
             return kernels.sparse_dot(x.size, x.values, x.rows, vector)
         for e in range(x.size):
@@ -70,16 +60,14 @@ cdef class SparseColumns(Columns):
         cdef Column* x = self.column + slot
         kernels.sparse_axpy(x.size, a, x.values, x.rows, vector, weight)
 
-    cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
-                     double* vector) except -1 nogil:
-        cdef Py_ssize_t i
-        cdef double cost = 0
-        for i in range(count):
-            if self.n_entries > IN_CACHE:
-                fetch(self.column + slots[min(i + 1, count - 1)])
-            self.axpy(slots[i], a[i], vector, NULL)
-            cost += self.pass_cost(slots[i])
-        return self.monitor.spend(cost)
+    cdef void expect(self, Py_ssize_t slot) noexcept nogil:
+        """Start on the entries that the kernels' own look-ahead would miss."""
+        cdef Column* x = self.column + slot
+        cdef Py_ssize_t e
+        for e in range(0, min(x.size + 7, 128) if self.n_entries > IN_CACHE else 0, 16):
+            prefetch(x.values + e)
+            prefetch(x.values + e + 8)
+            prefetch(x.rows + e)
 
     cdef double square(self, Py_ssize_t slot, const double* weight, double* total) noexcept nogil:
         cdef Column x = self.column[slot]

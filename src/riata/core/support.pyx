@@ -13,10 +13,10 @@ from .penalty cimport Block
 cdef class SupportNewton(Arena):
     """Its vectors cover the whole working set, and steps are zero outside the `active` blocks."""
 
-    def __init__(self, Certificate certificate):
+    def __init__(self, Certificate certificate, Preconditioner preconditioner):
         self.certificate, self.hessian = certificate, certificate.hessian
         self.working_set, self.penalty = certificate.working_set, certificate.penalty
-        self.preconditioner = Preconditioner(self.hessian)
+        self.preconditioner = preconditioner
 
     cdef Py_ssize_t run(self, Quadratic model, Py_ssize_t n_blocks, bint factored,
                         double reduction, Py_ssize_t max_steps) except -1 nogil:
@@ -117,7 +117,7 @@ cdef class SupportNewton(Arena):
         cdef Block* block
         clear(self.working_set.size, out)
         if self.factored:
-            return self.preconditioner.factor.solve(right, out)
+            return self.preconditioner.solve(right, out)
         for i in range(self.n_active):
             block = &self.working_set.blocks[self.active[i]]
             for v in range(block.start, block.start + block.size):
@@ -159,7 +159,7 @@ cdef class SupportNewton(Arena):
             if length < 1:
                 self.stop_at_kink(limiting, self.newton_step)
                 clear(m, self.newton_step)
-                self.preconditioner.factor.solve_again(1 - length, self.newton_step)
+                self.preconditioner.solve_again(1 - length, self.newton_step)
         for v in range(m):
             self.direction[v] = self.trial[v] - self.working_set.coef[v]
         return 0

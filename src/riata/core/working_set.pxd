@@ -21,7 +21,7 @@ cdef class WorkingSet(Arena):
     cdef const double* column_ridge
 
     cdef Py_ssize_t n_blocks, n_unpenalised
-    cdef bint frozen, keeps_constants
+    cdef bint frozen, keeps_constants, aligned
     cdef Block* blocks
     cdef char* admitted
 
@@ -46,6 +46,7 @@ cdef class WorkingSet(Arena):
     cdef double penalty_value(self, const double* coef) noexcept nogil
     cdef double ridge_value(self) noexcept nogil
     cdef int add_prediction(self, const double* coef, double* eta) except -1 nogil
+    cdef int add_aligned_prediction(self, const double* coef, double* eta) except -1 nogil
     cdef void correlate(self, const Py_ssize_t* variables, Py_ssize_t count, const double* residual,
                         double* out) noexcept nogil
 

@@ -17,6 +17,7 @@ cdef class WorkingSet(Arena):
     Variable v is the coefficient of X's `column[v]` (-1 for an intercept), gathered at `slot[v]`,
     for `output[v]`, in the view's units. Intercepts come first, then the other unpenalised
     blocks; while `frozen`, only these `n_unpenalised` blocks may move.
+    They are `aligned` while each column has one for every output, in order.
     `ridge`, if given, adds ridge[j] * w_j**2 / 2 to the loss.
     """
 
@@ -27,7 +28,7 @@ cdef class WorkingSet(Arena):
         self.n_rows, self.n_outputs = view.matrix.n_rows, n_outputs
         self.blocks_per_group = 1 if penalty.joint else n_outputs
         self.column_ridge = self.borrow(ridge, p)
-        self.widest = 1
+        self.widest, self.aligned = 1, n_outputs > 1
         self.reserve(&self.admitted, penalty.n_groups * self.blocks_per_group, 1)
         self.reserve(&self.slot_after, p, sizeof(int))  # 1 + each column's slot, or 0
         self.reserve(&self.blocks, n_outputs, sizeof(Block))
@@ -47,6 +48,7 @@ cdef class WorkingSet(Arena):
         self.reserve(&self.column, room)
         self.reserve(&self.every, room)
         self.every[v] = v
+        self.aligned &= v == slot * self.n_outputs + output
         self.coef[v], self.slot[v], self.output[v], self.column[v] = start, slot, output, column
         if self.column_ridge:
             self.reserve(&self.ridge, room)
@@ -86,6 +88,7 @@ cdef class WorkingSet(Arena):
             block.size = self.size - block.start
             self.widest = max(self.widest, block.size)
             self.n_blocks += block.size > 0
+        self.aligned &= self.size == (self.columns.count + n_pending) * self.n_outputs
         cdef Selection selection = Selection(self.pending, n_pending, self.view.centre,
                                              self.view.gain)
         return self.source.gather(&selection, self.columns) if n_pending else 0
@@ -129,6 +132,8 @@ cdef class WorkingSet(Arena):
         """eta += X @ coef. Several outputs go a window at a time, and share its columns."""
         cdef Py_ssize_t k, v, count, first = 0
         cdef Py_ssize_t window = self.size if self.n_outputs == 1 else 16 * self.n_outputs
+        if self.aligned:
+            return self.add_aligned_prediction(coef, eta)
         self.reserve(&self.chosen, window)
         self.reserve(&self.chosen_coef, window)
         while first < self.size:
@@ -137,24 +142,42 @@ cdef class WorkingSet(Arena):
                 for v in range(first, min(first + window, self.size)):
                     self.chosen[count], self.chosen_coef[count] = self.slot[v], coef[v]
                     count += (coef[v] != 0) & (self.output[v] == k)
-                self.columns.combine(self.chosen, count, self.chosen_coef, eta + k * self.n_rows)
+                self.columns.combine(self.chosen, count, self.chosen_coef, 1, eta + k * self.n_rows)
             first += window
         return 0
 
+    cdef int add_aligned_prediction(self, const double* coef, double* eta) except -1 nogil:
+        cdef Py_ssize_t K = self.n_outputs, k, slot, count = 0
+        cdef bint used
+        self.reserve(&self.chosen, self.columns.count)
+        self.reserve(&self.chosen_coef, self.size)
+        for slot in range(self.columns.count):
+            self.chosen[count], used = slot, False
+            for k in range(K):
+                self.chosen_coef[count * K + k] = coef[slot * K + k]
+                used |= coef[slot * K + k] != 0
+            count += used
+        return self.columns.combine(self.chosen, count, self.chosen_coef, K, eta)
+
     cdef void correlate(self, const Py_ssize_t* variables, Py_ssize_t count, const double* residual,
                         double* out) noexcept nogil:
-        """out[v] = x_v @ residual, for the listed variables. Threads may call it at once."""
+        """out[v] = x_v @ residual, for some rising variables. Threads may call it at once."""
         cdef Py_ssize_t chosen[WINDOW]
         cdef Py_ssize_t slots[WINDOW]
         cdef double products[WINDOW]
         cdef Py_ssize_t i, k, n_chosen, first = 0
+        if self.aligned and count and variables[count - 1] - variables[0] == count - 1 and (
+                self.output[variables[0]] == 0 == count % self.n_outputs):
+            self.columns.dots(self.every + self.slot[variables[0]], count // self.n_outputs,
+                              residual, self.n_outputs, out + variables[0])
+            return
         while first < count:
             for k in range(self.n_outputs):
                 n_chosen = 0
                 for i in range(first, min(first + WINDOW, count)):
                     chosen[n_chosen], slots[n_chosen] = variables[i], self.slot[variables[i]]
                     n_chosen += self.output[variables[i]] == k
-                self.columns.dots(slots, n_chosen, residual + k * self.n_rows, products)
+                self.columns.dots(slots, n_chosen, residual + k * self.n_rows, 1, products)
                 for i in range(n_chosen):
                     out[chosen[i]] = products[i]
             first += WINDOW

@@ -10,8 +10,10 @@ from sklearn.metrics import get_scorer
 
 from .. import solve, solve_many
 from .._data import Data
+from .._design import Design
+from .._direct_ridge import WeightedRows, direct_ridge_pays
 from .._inputs import Floats, as_floats, as_vector
-from .._leave_one_out import RidgeFactors, RidgeSpectrum, WeightedRows, leave_one_out_fits
+from .._leave_one_out import RidgeFactors, RidgeSpectrum, leave_one_out_fits, rows_to_leave_out
 from .._options import Settings
 from .._threads import serial_blas
 from ._base import Bounded, Penalised, Regressor, parameters
@@ -63,14 +65,31 @@ class Ridge(Bounded, Regressor, Penalised):
         if self.solver in ("cholesky", "svd"):
             options["tol"] = 0.0
         result: Any
-        if targets.shape[1:] == (1,):
-            result = solve(design, targets[:, 0], alphas[0], **options)
+        if direct := _solve_directly(design, targets, alphas, options):
+            (coef, intercept), self.n_iter_ = direct, np.ones(len(alphas), int)
         else:
-            result = solve_many(design, targets, alphas, **options)
-        self._record(result, options)
-        self._store(result.coef, np.reshape(result.intercept, y.shape[1:]), dtype)
+            if len(alphas) == 1:
+                result = solve(design, targets[:, 0], alphas[0], **options)
+            else:
+                result = solve_many(design, targets, alphas, **options)
+            self._record(result, options)
+            coef, intercept = np.atleast_2d(result.coef), result.intercept
+        self._store(coef[0] if len(coef) == 1 else coef, np.reshape(intercept, y.shape[1:]), dtype)
         self.n_iter_, self.solver_ = np.atleast_1d(self.n_iter_), "riata"
         return self
+
+
+def _solve_directly(
+    design: Design, targets: np.ndarray, alphas: Floats, options: dict[str, Any]
+) -> tuple[Floats, Floats] | None:
+    """The coefficients and intercepts, if one factor of a Gram matrix is the best way to them."""
+    extras = options.keys() & {"penalty_factor", "lower", "upper"} or options.get("standardize")
+    if extras or not direct_ridge_pays(design, alphas):
+        return None
+    settings = Settings.of(options)
+    with serial_blas(design.size):
+        rows = WeightedRows(Data.of(design, targets, settings), settings)
+        return rows.solve(alphas) if rows.resolves(alphas.min()) else None
 
 
 class _Echo(RegressorMixin, BaseEstimator):
@@ -129,7 +148,7 @@ class RidgeCV(Regressor, Scored):
                 raise ValueError("leave-one-out needs more than one sample with weight")
             settings = Settings.of({"fit_intercept": self.fit_intercept, "sample_weight": weight})
             with serial_blas(design.size):
-                rows = WeightedRows(Data.of(design, y, settings), settings)
+                rows = rows_to_leave_out(Data.of(design, y, settings), settings)
                 fits = leave_one_out_fits(rows, alphas / weight.sum())
                 tables = self._leave_one_out(fits, y, weight, alphas, for_scorer, dtype)[..., order]
         elif self.store_cv_results or self.alpha_per_target:

@@ -1,0 +1,21 @@
+from .cholesky cimport Cholesky
+from .preconditioner cimport Preconditioner
+from .quadratic cimport CovarianceUpdates, Quadratic
+
+
+cdef class TaskCovarianceUpdates(CovarianceUpdates):
+    cdef Py_ssize_t n_tasks, n_slots
+    cdef Py_ssize_t* leaders
+    cdef double* by_variable
+
+
+cdef class TaskPreconditioner(Preconditioner):
+    cdef Cholesky radial
+    cdef double* inverse
+    cdef double* pull
+    cdef double* right
+    cdef double* packed
+
+    cdef int invert(self) except -1 nogil
+    cdef int factorise_radial(self) except -1 nogil
+    cdef int apply_inverse(self, const double* right, double* out) except -1 nogil

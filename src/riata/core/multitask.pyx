@@ -1,0 +1,219 @@
+"""Least-squares tasks that share their columns, so that the Hessian is kron(G, I).
+
+G is the Gram matrix of the m columns. Nothing here is larger than m x m, however many the tasks.
+"""
+
+from libc.math cimport sqrt
+
+from . cimport blas, kernels
+from .hessian cimport Hessian
+from .memory cimport clear, copy
+from .penalty cimport Block
+from .preconditioner cimport Plan, factorising_cost
+
+cdef double STIFFEST = 1e8  # times a column's own curvature; beyond it, I - Q' inv(A) Q is rounding
+
+
+cdef enum:
+    PANEL = 48  # columns of an inverse that are found together
+
+
+cdef class TaskCovarianceUpdates(CovarianceUpdates):
+    """`gram` is G, and the state is (n_tasks, n_slots). `leaders` are the first task's variables."""
+
+    def __init__(self, Hessian hessian):
+        CovarianceUpdates.__init__(self, hessian)
+        self.n_tasks = hessian.n_tasks
+
+    cdef int start(self, Quadratic source, Py_ssize_t n_current) except -1 nogil:
+        cdef Py_ssize_t k, s, size = self.working_set.size, K = self.n_tasks
+        cdef const Py_ssize_t* every = self.working_set.every
+        self.reserve(&self.state, size)
+        self.reserve(&self.by_variable, size)
+        self.reserve(&self.leaders, size // K)
+        self.read(self.state, every, n_current, self.by_variable)
+        source.read(source.state, every + n_current, size - n_current, self.by_variable)
+        self.n_slots = size // K
+        for s in range(self.n_slots):
+            self.leaders[s] = s * K
+            for k in range(K):
+                self.state[k * self.n_slots + s] = self.by_variable[s * K + k]
+        return self.extend(self.leaders, self.n_cached() // K, self.n_slots)
+
+    cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
+        return state[self.working_set.output[v] * self.n_slots + self.working_set.slot[v]]
+
+    cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil:
+        kernels.axpy(self.n_slots, -step, self.gram + self.working_set.slot[v] * self.stride,
+                     state + self.working_set.output[v] * self.n_slots)
+
+    cdef int fill(self, const Py_ssize_t* variables, Py_ssize_t first, Py_ssize_t count,
+                  double* out, Py_ssize_t stride) except -1 nogil:
+        cdef const Py_ssize_t* slot = self.working_set.slot
+        cdef const Py_ssize_t* task = self.working_set.output
+        cdef Py_ssize_t i, j, u, v
+        for i in range(count):
+            for j in range(max(i, first), count):
+                u, v = variables[i], variables[j]
+                out[i * stride + j] = self.gram[slot[u] * self.stride + slot[v]] * (
+                    task[u] == task[v])
+        return 0
+
+    cdef int read(self, const double* state, const Py_ssize_t* variables, Py_ssize_t count,
+                  double* out) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            out[variables[i]] = TaskCovarianceUpdates.correlation(self, state, variables[i])
+        return 0
+
+    cdef int multiply(self, const double* direction, double* state) except -1 nogil:
+        cdef Py_ssize_t k
+        for k in range(self.n_tasks):
+            self.multiply_gram(self.n_slots, direction + k, self.n_tasks, state + k * self.n_slots)
+        return 0
+
+    cdef double update_cost(self, Py_ssize_t v) noexcept nogil:
+        return 10 + 0.15 * self.working_set.size / self.n_tasks
+
+
+cdef class TaskPreconditioner(Preconditioner):
+    """For blocks of one column each, by Woodbury's identity.
+
+    A block's penalty curves by (c + l2) I - q q', with c = l1 / |w| and the `pull`
+    q = sqrt(c) w / |w|. So the Hessian is kron(A, I) - Q Q', with A = G + diag(c + l2).
+    `factor` and `inverse` are those of A, and `radial` is the factor of I - Q' inv(A) Q.
+    They are rebuilt whenever the support changes.
+    """
+
+    def __init__(self, Hessian hessian):
+        Preconditioner.__init__(self, hessian)
+        self.n_tasks, self.radial = hessian.n_tasks, Cholesky(self.working_set.monitor)
+
+    cdef Plan price(self, double size, double kept) noexcept nogil:
+        cdef double afresh = 2000 + 5 * factorising_cost(0, size / self.n_tasks)
+        if self.version == self.hessian.version and self.waste <= afresh and (
+                size == kept == self.n_tasks * self.factor.size):
+            return Plan(size, kept, 0)
+        return Plan(size, 0, afresh)
+
+    cdef int extend(self, Quadratic model, Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t b, k, v, place = 0, K = self.n_tasks, m = count // K
+        cdef const double* coef = self.working_set.coef
+        cdef double length, bend, square
+        cdef double* diagonal
+        cdef Block* block
+        self.factor.make_room(m)
+        self.reserve(&self.pull, self.working_set.size)
+        for b in range(self.n_blocks):
+            if self.holds[b]:
+                self.factor.variables[place] = self.working_set.blocks[b].start
+                place += 1
+        model.fill(self.factor.variables, 0, m, self.factor.lower, self.factor.stride)
+        diagonal = self.factor.lower
+        for b in range(self.n_blocks):
+            if self.holds[b]:
+                self.holds[b], block = True, &self.working_set.blocks[b]
+                v, square = block.start, self.hessian.length[block.start] ** 2
+                length = max(sqrt(kernels.dot(K, coef + v, coef + v)), 1e-150)
+                bend = min(self.penalty.alpha * block.l1 / length, STIFFEST * square)
+                for k in range(v, v + K):
+                    self.pull[k] = coef[k] / length * sqrt(bend)
+                diagonal[0] += bend + self.penalty.alpha * block.l2
+                diagonal[0] += self.jitter * (diagonal[0] + square)
+                diagonal += self.factor.stride + 1
+        if not self.factor.absorb(m):
+            return False
+        self.invert()
+        self.radial.reset()
+        return self.penalty.l1_ratio == 0 or self.factorise_radial()
+
+    cdef int invert(self) except -1 nogil:
+        """From any column on, the inverse is that of L L' for the same corner of the factor L."""
+        cdef Py_ssize_t m = self.factor.size, stride = self.factor.stride, i, j, first = 0, width
+        self.reserve(&self.inverse, m * m)
+        clear(m * m, self.inverse)
+        while first < m:
+            width = min(m - first, <Py_ssize_t>PANEL)
+            for j in range(first, first + width):
+                self.inverse[j * (m + 1)] = 1
+            blas.solve_factorised(m - first, width, self.factor.lower + first * (stride + 1), stride,
+                                  self.inverse + first * (m + 1), m)
+            self.working_set.monitor.spend(0.06 * width * (m - first) * (m - first))
+            first += width
+        for j in range(m):
+            for i in range(j + 1, m):
+                self.inverse[i * m + j] = self.inverse[j * m + i]
+        return 0
+
+    cdef int factorise_radial(self) except -1 nogil:
+        cdef Py_ssize_t m = self.factor.size, K = self.n_tasks, i, j, k
+        cdef const Py_ssize_t* variables = self.factor.variables
+        cdef double* column
+        self.radial.make_room(m)
+        self.reserve(&self.packed, 2 * m * K)
+        for j in range(m):
+            self.radial.variables[j] = variables[j]
+            for k in range(K):
+                self.packed[k * m + j] = self.pull[variables[j] + k]
+        for j in range(m):
+            column = self.radial.lower + j * self.radial.stride
+            clear(m - j, column + j)
+            kernels.add_multiples(m - j, self.pull + variables[j], self.packed + j, m, NULL, K,
+                                  column + j)
+            for i in range(j, m):
+                column[i] *= -self.inverse[j * m + i]
+            column[j] += 1 + self.jitter
+        return self.radial.absorb(m)
+
+    cdef int drop(self, Py_ssize_t b) except -1 nogil:
+        """The block loses its radial freedom, and the rest of its step is ignored."""
+        cdef Py_ssize_t place
+        for place in range(self.radial.size):
+            if self.radial.variables[place] == self.working_set.blocks[b].start:
+                self.radial.remove(place)
+        clear(self.n_tasks, self.right + self.working_set.blocks[b].start)
+        self.holds[b] = False
+        return 0
+
+    cdef int solve(self, const double* right, double* out) except -1 nogil:
+        self.reserve(&self.right, 2 * self.working_set.size)
+        copy(self.working_set.size, right, self.right)
+        return self.solve_again(1, out)
+
+    cdef int solve_again(self, double share, double* out) except -1 nogil:
+        cdef Py_ssize_t b, i, k, v, K = self.n_tasks, size = self.working_set.size
+        cdef double* pulled = self.right + size
+        cdef double along
+        kernels.rescale(size, self.right, 0, share, self.right)
+        self.apply_inverse(self.right, out)
+        if self.radial.size:
+            for i in range(self.factor.size):
+                v = self.factor.variables[i]
+                pulled[v] = 0
+                for k in range(v, v + K):
+                    pulled[v] += self.pull[k] * out[k]
+            self.radial.solve(pulled, pulled)
+            for i in range(self.factor.size):
+                v = self.factor.variables[i]
+                along = pulled[v] if self.radial.variables[i] >= 0 else 0
+                for k in range(v, v + K):
+                    pulled[k] = self.right[k] + along * self.pull[k]
+            self.apply_inverse(pulled, out)
+        for b in range(self.n_blocks):
+            clear(0 if self.holds[b] else K, out + self.working_set.blocks[b].start)
+        return 0
+
+    cdef int apply_inverse(self, const double* right, double* out) except -1 nogil:
+        """out = kron(inv(A), I) @ right, on the factorised blocks."""
+        cdef Py_ssize_t m = self.factor.size, K = self.n_tasks, j, k
+        self.reserve(&self.packed, 2 * m * K)
+        cdef double* product = self.packed + m * K
+        for j in range(m):
+            for k in range(K):
+                self.packed[k * m + j] = right[self.factor.variables[j] + k]
+        clear(m * K, product)
+        kernels.add_dots(m, self.inverse, m, self.working_set.every, m, self.packed, m, K, product)
+        for j in range(m):
+            for k in range(K):
+                out[self.factor.variables[j] + k] = product[j * K + k]
+        return self.working_set.monitor.spend(m * K * (6 + 0.06 * m))
