@@ -3,7 +3,8 @@
     python -m benchmarks.estimators [glob ...]      # such as 'Lasso*' or '*/small-*'
 
 A namesake whose objective is more than 1e-6 of the null objective above riata's is timed again at
-the loosest `tol` that is not. The CV classes are judged at the penalty that the namesake chose.
+the loosest `tol` that is not. The CV classes are judged at the penalty that the namesake chose,
+and `LogisticRegressionCV`, which reports them, by the fits of its first fold too.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import xlogy
 from sklearn import linear_model
+from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
 import riata
@@ -73,9 +75,7 @@ def objective(name, X, y, coef, intercept, alpha, l1_ratio):
 
 def excess(name, X, y, result):
     """How far a result's objective is above the minimum, as a share of the null objective."""
-    family = {"Logis": "binomial", "Poiss": "poisson"}.get(name[:5], "gaussian")
-    has_intercept = not name.endswith("path")
-    if has_intercept:
+    if not name.endswith("path"):
         found = vars(result)
         ratio = found.get("l1_ratio_", found.get("l1_ratio", float("Lasso" in name)))
         alpha = found.get("alpha_", found.get("alpha")) or 1 / found.get("C_", found.get("C"))
@@ -84,7 +84,18 @@ def excess(name, X, y, result):
     else:
         ratio = 1 if name == "lasso_path" else 0.5
         fits = [(coef, 0, alpha) for alpha, coef in zip(result[0], result[1].T, strict=True)]
-    options = {"family": family, "l1_ratio": ratio, "fit_intercept": has_intercept}
+    worst = worst_excess(name, X, y, fits, ratio)
+    if name == "LogisticRegressionCV":
+        train, _ = next(StratifiedKFold().split(X, y))
+        path = zip(result.coefs_paths_[0, 0, :, 0], result.Cs_, strict=True)
+        fits = [(coef[:-1], coef[-1], 1 / (C * len(train))) for coef, C in path]
+        worst = max(worst, worst_excess(name, X[train], y[train], fits, ratio))
+    return worst
+
+
+def worst_excess(name, X, y, fits, ratio):
+    family = {"Logis": "binomial", "Poiss": "poisson"}.get(name[:5], "gaussian")
+    options = {"family": family, "l1_ratio": ratio, "fit_intercept": not name.endswith("path")}
     best = riata.path(X, y, [alpha for *_, alpha in fits], tol=1e-9, **options).objective
     null = riata.solve(np.zeros((len(y), 1)), y, 1, **options).objective
     return max(np.array([objective(name, X, y, *fit, ratio) for fit in fits]) - best) / null

@@ -52,6 +52,14 @@ class Data:
         weight = self.weight * counts
         return replace(self, weight=weight / weight.sum(), uniform=False)
 
+    def of_weighted_rows(self) -> "Data":
+        """A copy without the rows that have no weight."""
+        rows = np.flatnonzero(self.weight)
+        design, weight = Design.of(self.design.take(rows, None)), self.weight[rows]
+        offset = None if self.offset is None else self.offset.take(rows, axis=1)
+        uniform = bool(weight.min() == weight.max())
+        return Data(design, self.schema, self.y.take(rows, axis=1), weight, uniform, offset)
+
     def held_out(self, validation: Any) -> tuple["Data", Any]:
         """New rows for the same model, from (X, y) or (X, y, offset); and their y as given."""
         if not isinstance(validation, (tuple, list)) or len(validation) not in (2, 3):

@@ -101,12 +101,14 @@ class Design:
         return self.values.tocsr() if self.is_sparse else self.values
 
     def take(self, rows: np.ndarray | None, columns: np.ndarray | None) -> Any:
-        """A part of X to multiply with. None stands for all, and for columns only if for rows."""
+        """A part of X to multiply with. None stands for all."""
         X = self.values
-        if rows is None or columns is None:
+        if rows is None:
             return X if columns is None or len(columns) == self.shape[1] else X[:, columns]
         if self.is_sparse:
-            return X[:, columns][rows]
+            return self.take(None, columns)[rows]
+        if columns is None:
+            return X.T.take(rows, axis=1).T if X.flags.f_contiguous else X[rows]
         return X.T[np.ix_(columns, rows)].T if X.flags.f_contiguous else X[np.ix_(rows, columns)]
 
     def require_finite(self) -> None:

@@ -132,10 +132,20 @@ class Search:
         if fold < 0:
             return pose_any(data, settings, self.grid.count, self.grid.lowest)
         data = data.reweighted(np.bincount(self.splits[fold][0], minlength=len(data.weight)))
+        if self._copies_folds(settings):
+            data = data.of_weighted_rows()
         try:
             return pose_any(data, settings, self.grid.count, self.grid.lowest)
         except NoFiniteIntercept:
             return pose_any(replace(data, y=settings.family.soften(data.y)), settings)
+
+    def _copies_folds(self, settings: Settings) -> bool:
+        """Whether a fit will copy most columns anyway, and so gains by shedding held-out rows."""
+        design = self.data.design
+        if design.is_operator or design.is_remote or settings.batch_size:
+            return False
+        (n, p), small = design.shape, 64 * design.size <= spare_memory(design, settings)
+        return small and (p <= n or settings.l1_ratio == 0)
 
     def n_parallel_fits(self) -> int:
         """As many as there are threads and memory for. A lone fit has the threads to itself."""

@@ -18,7 +18,6 @@ cdef class Columns(Arena):
                    Py_ssize_t width, double* out) noexcept nogil
     cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
                      Py_ssize_t width, double* vectors) except -1 nogil
-    cdef void expect(self, Py_ssize_t slot) noexcept nogil
     cdef double square(self, Py_ssize_t slot, const double* weight, double* total) noexcept nogil
     cdef int cross(self, const Py_ssize_t* a, Py_ssize_t n_a, const Py_ssize_t* b, Py_ssize_t n_b,
                    const double* weight, double* out) except -1 nogil

@@ -46,16 +46,10 @@ cdef class Columns(Arena):
                      Py_ssize_t width, double* vectors) except -1 nogil:
         """vectors += (X[:, slots] @ a).T, where a is (count, width)."""
         cdef Py_ssize_t i, k
-        cdef double cost = 0
         for i in range(count):
-            self.expect(slots[min(i + 1, count - 1)])
             for k in range(width):
                 self.axpy(slots[i], a[i * width + k], vectors + k * self.n_rows, NULL)
-            cost += width * self.pass_cost(slots[i])
-        return self.monitor.spend(cost)
-
-    cdef void expect(self, Py_ssize_t slot) noexcept nogil:
-        """A hint that this column will be read next."""
+        return 0
 
     cdef double square(self, Py_ssize_t slot, const double* weight, double* total) noexcept nogil:
         """Return weight @ x**2, and set total = weight @ x."""

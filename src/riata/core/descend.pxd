@@ -38,6 +38,7 @@ cdef class Descent(Arena):
     cdef int run(self, Goal goal) except -1 nogil
     cdef int sweep_awhile(self) except -1 nogil
     cdef int step_on_support(self, double error) except -1 nogil
+    cdef int settle_unpenalised(self) except -1 nogil
     cdef bint is_smooth(self) noexcept nogil
     cdef bint is_enough(self) noexcept nogil
     cdef double error(self) noexcept nogil

@@ -116,7 +116,7 @@ cdef class Descent(Arena):
         return 0
 
     cdef int step_on_support(self, double error) except -1 nogil:
-        cdef Py_ssize_t n_free = self.working_set.n_unpenalised, n_steps
+        cdef Py_ssize_t n_steps
         cdef double reduction = min(max(sqrt(self.goal.tol / error) / 3, 1e-4), 0.3)
         if self.iterations_left > 0 and self.factored:
             if self.model is not self.covariance_updates and self.planner.prefers_covariance():
@@ -129,8 +129,12 @@ cdef class Descent(Arena):
                                        min(self.iterations_left, 50 + self.n_sweeps))
             self.iterations_left -= n_steps
             self.n_sweeps += n_steps
+        return self.settle_unpenalised()
+
+    cdef int settle_unpenalised(self) except -1 nogil:
+        """A dual point must be orthogonal to the unpenalised columns, to rounding."""
+        cdef Py_ssize_t n_free = self.working_set.n_unpenalised
         if n_free > self.hessian.centred * self.hessian.n_outputs:
-            # A dual point must be orthogonal to the unpenalised columns, to rounding.
             self.support.run(self.model, n_free, False, 0, 30 + 2 * min(n_free, 100))
             self.anderson.count = 0
         return 0

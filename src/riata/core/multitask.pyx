@@ -18,6 +18,17 @@ cdef enum:
     PANEL = 48  # columns of an inverse that are found together
 
 
+cdef inline void transpose(Py_ssize_t m, Py_ssize_t K, const double* a, double* out) noexcept nogil:
+    cdef Py_ssize_t j, k
+    for j in range(m):
+        for k in range(K):
+            out[k * m + j] = a[j * K + k]
+
+
+cdef inline double product_cost(double m, double K) noexcept nogil:
+    return m * (6 * K + (0.1 + 0.05 * K) * m)
+
+
 cdef class TaskCovarianceUpdates(CovarianceUpdates):
     """`gram` is G, and the state is (n_tasks, n_slots). `leaders` are the first task's variables."""
 
@@ -26,7 +37,7 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
         self.n_tasks = hessian.n_tasks
 
     cdef int start(self, Quadratic source, Py_ssize_t n_current) except -1 nogil:
-        cdef Py_ssize_t k, s, size = self.working_set.size, K = self.n_tasks
+        cdef Py_ssize_t s, size = self.working_set.size, K = self.n_tasks
         cdef const Py_ssize_t* every = self.working_set.every
         self.reserve(&self.state, size)
         self.reserve(&self.by_variable, size)
@@ -36,8 +47,7 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
         self.n_slots = size // K
         for s in range(self.n_slots):
             self.leaders[s] = s * K
-            for k in range(K):
-                self.state[k * self.n_slots + s] = self.by_variable[s * K + k]
+        transpose(self.n_slots, K, self.by_variable, self.state)
         return self.extend(self.leaders, self.n_cached() // K, self.n_slots)
 
     cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
@@ -67,10 +77,14 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
         return 0
 
     cdef int multiply(self, const double* direction, double* state) except -1 nogil:
-        cdef Py_ssize_t k
-        for k in range(self.n_tasks):
-            self.multiply_gram(self.n_slots, direction + k, self.n_tasks, state + k * self.n_slots)
-        return 0
+        cdef Py_ssize_t m = self.n_slots, K = self.n_tasks
+        transpose(m, K, direction, state)
+        clear(m * K, self.by_variable)
+        kernels.add_dots(m, self.gram, self.stride, self.working_set.every, m, state, m, K,
+                         self.by_variable)
+        kernels.rescale(m * K, self.by_variable, 0, -1, self.by_variable)
+        transpose(m, K, self.by_variable, state)
+        return self.columns.monitor.spend(product_cost(m, K))
 
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil:
         return 10 + 0.15 * self.working_set.size / self.n_tasks
@@ -200,7 +214,8 @@ cdef class TaskPreconditioner(Preconditioner):
                     pulled[k] = self.right[k] + along * self.pull[k]
             self.apply_inverse(pulled, out)
         for b in range(self.n_blocks):
-            clear(0 if self.holds[b] else K, out + self.working_set.blocks[b].start)
+            if not self.holds[b]:
+                clear(self.working_set.blocks[b].size, out + self.working_set.blocks[b].start)
         return 0
 
     cdef int apply_inverse(self, const double* right, double* out) except -1 nogil:
@@ -216,4 +231,4 @@ cdef class TaskPreconditioner(Preconditioner):
         for j in range(m):
             for k in range(K):
                 out[self.factor.variables[j] + k] = product[j * K + k]
-        return self.working_set.monitor.spend(m * K * (6 + 0.06 * m))
+        return self.working_set.monitor.spend(product_cost(m, K))

@@ -38,5 +38,3 @@ cdef class CovarianceUpdates(Quadratic):
     cdef int start(self, Quadratic source, Py_ssize_t n_current) except -1 nogil
     cdef int extend(self, const Py_ssize_t* variables, Py_ssize_t first,
                     Py_ssize_t count) except -1 nogil
-    cdef int multiply_gram(self, Py_ssize_t size, const double* direction, Py_ssize_t step,
-                           double* out) except -1 nogil

@@ -190,20 +190,16 @@ cdef class CovarianceUpdates(Quadratic):
         return 0
 
     cdef int multiply(self, const double* direction, double* state) except -1 nogil:
-        return self.multiply_gram(self.size, direction, 1, state)
-
-    cdef int multiply_gram(self, Py_ssize_t size, const double* direction, Py_ssize_t step,
-                           double* out) except -1 nogil:
-        """out = -gram @ direction[::step]"""
-        cdef Py_ssize_t i, count = 0
-        self.reserve(&self.moving, size)
-        self.reserve(&self.steps, size)
-        for i in range(size):
-            self.moving[count], self.steps[count] = i, -direction[i * step]
-            count += direction[i * step] != 0
-        clear(size, out)
-        kernels.add_multiples(size, self.steps, self.gram, self.stride, self.moving, count, out)
-        return self.columns.monitor.spend(count * (20 + 0.2 * size))
+        cdef Py_ssize_t v, count = 0
+        self.reserve(&self.moving, self.size)
+        self.reserve(&self.steps, self.size)
+        for v in range(self.size):
+            self.moving[count], self.steps[count] = v, -direction[v]
+            count += direction[v] != 0
+        clear(self.size, state)
+        kernels.add_multiples(self.size, self.steps, self.gram, self.stride, self.moving, count,
+                              state)
+        return self.columns.monitor.spend(count * (20 + 0.2 * self.size))
 
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil:
         return 15 + 0.22 * self.working_set.size

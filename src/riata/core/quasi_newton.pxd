@@ -12,10 +12,11 @@ cdef class QuasiNewton(Arena):
     cdef Newton newton
     cdef Hessian hessian
     cdef WorkingSet working_set
-    cdef Py_ssize_t size, count
+    cdef Py_ssize_t size, count, age
     cdef double alpha, rent
     cdef double overlap[DEPTH]
     cdef double* ridge
+    cdef double* mean
     cdef double* downhill
     cdef double* direction
     cdef double* moves
@@ -23,6 +24,7 @@ cdef class QuasiNewton(Arena):
 
     cdef bint applies(self) noexcept nogil
     cdef int minimise(self, double tol) except -1 nogil
+    cdef int certify(self) except -1 nogil
     cdef int prepare(self) except -1 nogil
     cdef double read_gradient(self) except? -1 nogil
     cdef void find_direction(self) noexcept nogil

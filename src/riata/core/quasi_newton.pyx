@@ -7,6 +7,7 @@ from libc.math cimport INFINITY, fabs
 
 from . cimport kernels
 from .hessian cimport row_weights
+from .matrix cimport gain_of
 from .memory cimport clear, copy
 from .penalty cimport Block
 from .planner cimport AUTO
@@ -21,7 +22,8 @@ cdef enum:
 cdef class QuasiNewton(Arena):
     """Remembers the last DEPTH `moves`, the `changes` in the gradient, and their `overlap`.
 
-    It gives way for good once the `rent` for its iterations would have bought a few factors.
+    `mean` is what would centre each column. It gives way for good once the `rent` for its iterations
+    would have bought a few factors.
     """
 
     def __init__(self, Newton newton):
@@ -46,16 +48,16 @@ cdef class QuasiNewton(Arena):
         self.newton.waste = INFINITY  # any Gram matrix is left behind
         while True:
             work = self.working_set.monitor.work
-            if n_steps % RESCALING == 0:
+            if self.age >= RESCALING // (1 if n_steps else 2):
                 self.hessian.refresh()
+                self.age = 0
             gap = self.read_gradient()
             if change:
                 kernels.axpy(m, -1, self.downhill, change)
                 self.overlap[self.count % DEPTH] = kernels.dot(m, change, move)
                 self.count = self.count + 1 if self.overlap[self.count % DEPTH] > 0 else 0
-            if gap <= 0.9 * tol * self.newton.objective:
-                self.newton.evaluate()
-                self.newton.certify(1)
+            if gap <= (0.6 if self.newton.loss.coupled else 0.9) * tol * self.newton.objective:
+                self.certify()
                 return self.newton.error() <= tol
             if self.newton.descent.iterations_left <= 1 or (
                     n_steps % RESCALING == RESCALING - 1 and not self.applies()):
@@ -68,23 +70,38 @@ cdef class QuasiNewton(Arena):
             copy(m, self.direction, move)
             copy(m, self.downhill, change)
             self.newton.descent.iterations_left -= 1
-            n_steps += 1
+            n_steps, self.age = n_steps + 1, self.age + 1
             self.rent += (self.working_set.monitor.work - work) * (n_steps > FREE_STEPS)
+
+    cdef int certify(self) except -1 nogil:
+        self.newton.evaluate()
+        if self.working_set.view.fit_intercept and not self.hessian.centred:
+            self.newton.expand(True)  # coupled intercepts take a Newton step of their own
+            self.newton.certificate.calibrate(self.newton.loss_value)
+            self.newton.descent.settle_unpenalised()
+            self.newton.certificate.read(self.newton.descent.model)
+            self.newton.take_step()
+        self.newton.certify(1)
+        return 0
 
     cdef int prepare(self) except -1 nogil:
         """Bring the penalty's curvature, and the memory, to the present alpha."""
-        cdef Py_ssize_t b, i, v, m = self.working_set.size
+        cdef Py_ssize_t b, i, j, v, m = self.working_set.size
         cdef double alpha = self.working_set.penalty.alpha
         cdef Block* block
-        self.reserve(&self.ridge, (3 + 2 * DEPTH) * m)
+        self.reserve(&self.ridge, (4 + 2 * DEPTH) * m)
+        self.mean = self.ridge + (3 + 2 * DEPTH) * m
         self.downhill, self.direction = self.ridge + m, self.ridge + 2 * m
         self.moves, self.changes = self.ridge + 3 * m, self.ridge + (3 + DEPTH) * m
         for b in range(self.working_set.n_blocks):
             block = &self.working_set.blocks[b]
             for v in range(block.start, block.start + block.size):
-                self.ridge[v] = alpha * block.l2
+                self.ridge[v], self.mean[v], j = alpha * block.l2, 0, self.working_set.column[v]
+                if j >= 0 and not self.working_set.columns.centred:
+                    self.mean[v] = (self.working_set.view.centre[j]
+                                    * gain_of(self.working_set.view.gain, j))
         if m != self.size:
-            self.size, self.count = m, 0
+            self.size, self.count, self.age = m, 0, RESCALING
         for i in range(min(self.count, <Py_ssize_t>DEPTH)):
             kernels.weighted_axpy(m, 1 - self.alpha / alpha, self.moves + i * m,
                                   self.changes + i * m, self.ridge)
@@ -102,17 +119,20 @@ cdef class QuasiNewton(Arena):
         cdef Py_ssize_t k, v, n = self.hessian.n_rows, m = self.size
         cdef const double* coef = self.working_set.coef
         cdef const double* totals
-        cdef double gap = 0, slope
+        cdef double gap = 0, slope, total
         self.hessian.extend()
         self.newton.certificate.extend()
         self.newton.descent.n_current = 0
         self.newton.descent.read_at(self.newton.residual)
         totals = (self.newton.descent.residual_updates.state
                   + self.newton.descent.residual_updates.totals_at)
+        copy(m * self.hessian.centred, self.hessian.mean, self.mean)
         for v in range(m):
-            slope = self.newton.certificate.correlation[v] - self.ridge[v] * coef[v]
+            total = totals[self.working_set.output[v]]
+            self.downhill[v] = (self.newton.certificate.correlation[v] - self.ridge[v] * coef[v]
+                                + self.hessian.mean[v] * total)
+            slope = self.downhill[v] - self.mean[v] * total
             gap += slope * slope / (2 * self.ridge[v]) if self.ridge[v] > 0 else 0
-            self.downhill[v] = slope + self.hessian.mean[v] * totals[self.working_set.output[v]]
         copy(self.newton.size, self.newton.residual, self.newton.dual)
         if self.hessian.centred and self.newton.loss.has_conjugate:
             for k in range(self.hessian.n_outputs):
@@ -145,15 +165,17 @@ cdef class QuasiNewton(Arena):
 
     cdef void precondition(self, double* vector) noexcept nogil:
         """Divide by the Hessian's diagonal, in coordinates where the columns are centred."""
-        cdef Py_ssize_t k, v, n_centres = self.hessian.n_outputs * self.hessian.centred
+        cdef Py_ssize_t k, v, n_centres = self.working_set.n_unpenalised
         cdef const Py_ssize_t* output = self.working_set.output
-        cdef const double* mean = self.hessian.mean
+        cdef const double* mean = self.mean
         cdef double curvature
         for v in range(n_centres, self.size):
             curvature = self.hessian.diagonal[v] + self.ridge[v]
             vector[v] = (vector[v] - mean[v] * vector[output[v]]) / curvature if curvature else 0
         for k in range(n_centres):
-            vector[k] *= 0 if self.hessian.loss.entangled else 1 / self.hessian.weight_total[k]
+            curvature = (self.hessian.weight_total[k] if self.hessian.centred
+                         else self.hessian.diagonal[k])
+            vector[k] *= 1 / curvature if curvature and not self.hessian.loss.entangled else 0
         if n_centres == 1:
             vector[0] -= kernels.dot(self.size - 1, mean + 1, vector + 1)
         for v in range(n_centres, self.size if n_centres > 1 else 0):

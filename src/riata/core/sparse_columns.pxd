@@ -26,6 +26,7 @@ cdef class SparseColumns(Columns):
 
     cdef Column* plan(self, Py_ssize_t count) except NULL nogil
     cdef int append(self, Py_ssize_t count, bint in_place) except -1 nogil
+    cdef inline void expect(self, Py_ssize_t slot) noexcept nogil
     cdef int index_rows(self) except -1 nogil
     cdef void multiply_all(self, Py_ssize_t slot, const double* weight,
                            Py_ssize_t low) noexcept nogil

@@ -7,6 +7,7 @@ from . cimport kernels
 from .memory cimport clear, copy, prefetch
 
 cdef Py_ssize_t IN_CACHE = 100_000  # entries
+cdef double COLUMN_COST = 12, ENTRY_COST = 0.7  # nanoseconds in a pass
 
 
 @cython.final
@@ -60,7 +61,31 @@ cdef class SparseColumns(Columns):
         cdef Column* x = self.column + slot
         kernels.sparse_axpy(x.size, a, x.values, x.rows, vector, weight)
 
-    cdef void expect(self, Py_ssize_t slot) noexcept nogil:
+    cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vectors,
+                   Py_ssize_t width, double* out) noexcept nogil:
+        cdef Py_ssize_t i, k
+        cdef Column* x
+        for i in range(count):
+            self.expect(slots[min(i + 1, count - 1)])
+            x = self.column + slots[i]
+            for k in range(width):
+                out[i * width + k] = kernels.sparse_dot(x.size, x.values, x.rows,
+                                                        vectors + k * self.n_rows)
+
+    cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
+                     Py_ssize_t width, double* vectors) except -1 nogil:
+        cdef Py_ssize_t i, k, n_entries = 0
+        cdef Column* x
+        for i in range(count):
+            self.expect(slots[min(i + 1, count - 1)])
+            x = self.column + slots[i]
+            for k in range(width):
+                kernels.sparse_axpy(x.size, a[i * width + k], x.values, x.rows,
+                                    vectors + k * self.n_rows, NULL)
+            n_entries += x.size
+        return self.monitor.spend(width * (COLUMN_COST * count + ENTRY_COST * n_entries))
+
+    cdef inline void expect(self, Py_ssize_t slot) noexcept nogil:
         """Start on the entries that the kernels' own look-ahead would miss."""
         cdef Column* x = self.column + slot
         cdef Py_ssize_t e
@@ -169,7 +194,7 @@ cdef class SparseColumns(Columns):
                                 self.sums, NULL)
 
     cdef double pass_cost(self, Py_ssize_t slot) noexcept nogil:
-        return 12 + 0.7 * self.column[slot].size
+        return COLUMN_COST + ENTRY_COST * self.column[slot].size
 
     cdef double cross_cost(self, double n_a, double n_b) noexcept nogil:
         cdef double entries = self.n_entries / max(<double>self.count, 1.0)

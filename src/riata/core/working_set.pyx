@@ -28,7 +28,7 @@ cdef class WorkingSet(Arena):
         self.n_rows, self.n_outputs = view.matrix.n_rows, n_outputs
         self.blocks_per_group = 1 if penalty.joint else n_outputs
         self.column_ridge = self.borrow(ridge, p)
-        self.widest, self.aligned = 1, n_outputs > 1
+        self.widest, self.aligned = 1, True
         self.reserve(&self.admitted, penalty.n_groups * self.blocks_per_group, 1)
         self.reserve(&self.slot_after, p, sizeof(int))  # 1 + each column's slot, or 0
         self.reserve(&self.blocks, n_outputs, sizeof(Block))
@@ -129,9 +129,9 @@ cdef class WorkingSet(Arena):
         return result / 2
 
     cdef int add_prediction(self, const double* coef, double* eta) except -1 nogil:
-        """eta += X @ coef. Several outputs go a window at a time, and share its columns."""
+        """eta += X @ coef. Unless they are aligned, outputs take turns at a window of columns."""
         cdef Py_ssize_t k, v, count, first = 0
-        cdef Py_ssize_t window = self.size if self.n_outputs == 1 else 16 * self.n_outputs
+        cdef Py_ssize_t window = 16 * self.n_outputs
         if self.aligned:
             return self.add_aligned_prediction(coef, eta)
         self.reserve(&self.chosen, window)
