@@ -76,24 +76,29 @@ cdef class Cholesky(Arena):
     cdef int remove(self, Py_ssize_t place) except -1 nogil:
         """Rotate the leaving column into the columns after it."""
         cdef double* leaving = self.lower + place * self.stride
-        cdef double* column
-        cdef double radius
         cdef Py_ssize_t j
-        for j in range(place + 1, self.size):
-            if leaving[j] != 0:
-                column = self.lower + j * self.stride
-                radius = sqrt(column[j] * column[j] + leaving[j] * leaving[j])
-                kernels.rotate(self.size - j - 1, column[j] / radius, leaving[j] / radius,
-                               column + j + 1, leaving + j + 1)
-                kernels.rotate(1, column[j] / radius, leaving[j] / radius, self.halfway + j,
-                               self.halfway + place)
-                column[j], leaving[j] = radius, 0
+        self.add_outer(leaving, place + 1, self.halfway[place])
         for j in range(place):
             self.lower[j * self.stride + place] = 0
         leaving[place], self.halfway[place] = 1, 0
         self.variables[place] = -1
         self.n_vacant += 1
-        return self.monitor.spend(0.15 * (self.size - place) * (self.size - place))
+        return 0
+
+    cdef int add_outer(self, double* x, Py_ssize_t first, double share) except -1 nogil:
+        """A += outer(x, x) and right += share * x, for x from `first` on. That part is zeroed."""
+        cdef double* column
+        cdef double radius
+        cdef Py_ssize_t j
+        for j in range(first, self.size):
+            if x[j] != 0:
+                column = self.lower + j * self.stride
+                radius = sqrt(column[j] * column[j] + x[j] * x[j])
+                kernels.rotate(self.size - j - 1, column[j] / radius, x[j] / radius,
+                               column + j + 1, x + j + 1)
+                kernels.rotate(1, column[j] / radius, x[j] / radius, self.halfway + j, &share)
+                column[j], x[j] = radius, 0
+        return self.monitor.spend(0.15 * (self.size - first) * (self.size - first))
 
     cdef int solve(self, const double* right, double* out) except -1 nogil:
         """out[variables] = inv(A) @ right[variables]"""

@@ -11,6 +11,7 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
 
 cdef class TaskPreconditioner(Preconditioner):
     cdef Cholesky radial
+    cdef Py_ssize_t n_held
     cdef double* inverse
     cdef double* pull
     cdef double* right

@@ -96,7 +96,7 @@ cdef class TaskPreconditioner(Preconditioner):
     A block's penalty curves by (c + l2) I - q q', with c = l1 / |w| and the `pull`
     q = sqrt(c) w / |w|. So the Hessian is kron(A, I) - Q Q', with A = G + diag(c + l2).
     `factor` and `inverse` are those of A, and `radial` is the factor of I - Q' inv(A) Q.
-    They are rebuilt whenever the support changes.
+    Blocks can leave, and all is rebuilt when one joins.
     """
 
     def __init__(self, Hessian hessian):
@@ -105,10 +105,15 @@ cdef class TaskPreconditioner(Preconditioner):
 
     cdef Plan price(self, double size, double kept) noexcept nogil:
         cdef double afresh = 2000 + 5 * factorising_cost(0, size / self.n_tasks)
-        if self.version == self.hessian.version and self.waste <= afresh and (
-                size == kept == self.n_tasks * self.factor.size):
-            return Plan(size, kept, 0)
-        return Plan(size, 0, afresh)
+        cdef double cost = 0.3 * (self.n_tasks * self.n_held - kept) * self.factor.size ** 2
+        if self.version != self.hessian.version or kept < size or cost + self.waste > afresh:
+            return Plan(size, 0, afresh)
+        return Plan(size, kept, cost)
+
+    cdef void reset(self) noexcept nogil:
+        Preconditioner.reset(self)
+        self.radial.reset()
+        self.n_held = 0
 
     cdef int extend(self, Quadratic model, Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t b, k, v, place = 0, K = self.n_tasks, m = count // K
@@ -117,6 +122,8 @@ cdef class TaskPreconditioner(Preconditioner):
         cdef double* diagonal
         cdef Block* block
         self.factor.make_room(m)
+        self.n_held = m
+        self.reserve(&self.packed, 2 * m * K)
         self.reserve(&self.pull, self.working_set.size)
         for b in range(self.n_blocks):
             if self.holds[b]:
@@ -138,7 +145,6 @@ cdef class TaskPreconditioner(Preconditioner):
         if not self.factor.absorb(m):
             return False
         self.invert()
-        self.radial.reset()
         return self.penalty.l1_ratio == 0 or self.factorise_radial()
 
     cdef int invert(self) except -1 nogil:
@@ -164,7 +170,6 @@ cdef class TaskPreconditioner(Preconditioner):
         cdef const Py_ssize_t* variables = self.factor.variables
         cdef double* column
         self.radial.make_room(m)
-        self.reserve(&self.packed, 2 * m * K)
         for j in range(m):
             self.radial.variables[j] = variables[j]
             for k in range(K):
@@ -180,14 +185,24 @@ cdef class TaskPreconditioner(Preconditioner):
         return self.radial.absorb(m)
 
     cdef int drop(self, Py_ssize_t b) except -1 nogil:
-        """The block loses its radial freedom, and the rest of its step is ignored."""
-        cdef Py_ssize_t place
-        for place in range(self.radial.size):
-            if self.radial.variables[place] == self.working_set.blocks[b].start:
-                self.radial.remove(place)
-        clear(self.n_tasks, self.right + self.working_set.blocks[b].start)
+        """inv(A) loses outer(a, a), which empties the block's row. Each task adds that to `radial`."""
+        cdef Py_ssize_t m = self.factor.size, place = 0, j, k
+        while self.factor.variables[place] != self.working_set.blocks[b].start:
+            place += 1
+        cdef double* a = self.packed
+        cdef double* row = self.inverse + place * m
+        kernels.rescale(m, row, 0, 1 / sqrt(row[place]) if row[place] > 0 else 0, a)
+        for j in range(m):
+            kernels.axpy(m, -a[j], a, self.inverse + j * m)
+            self.inverse[j * m + place] = 0
+        clear(m, row)
+        for k in range(self.n_tasks if self.radial.size else 0):
+            for j in range(m):
+                a[m + j] = a[j] * self.pull[self.factor.variables[j] + k]
+            self.radial.add_outer(a + m, 0, 0)
         self.holds[b] = False
-        return 0
+        self.n_held -= 1
+        return self.working_set.monitor.spend(0.2 * m * m)
 
     cdef int solve(self, const double* right, double* out) except -1 nogil:
         self.reserve(&self.right, 2 * self.working_set.size)
@@ -195,7 +210,7 @@ cdef class TaskPreconditioner(Preconditioner):
         return self.solve_again(1, out)
 
     cdef int solve_again(self, double share, double* out) except -1 nogil:
-        cdef Py_ssize_t b, i, k, v, K = self.n_tasks, size = self.working_set.size
+        cdef Py_ssize_t i, k, v, K = self.n_tasks, size = self.working_set.size
         cdef double* pulled = self.right + size
         cdef double along
         kernels.rescale(size, self.right, 0, share, self.right)
@@ -209,19 +224,15 @@ cdef class TaskPreconditioner(Preconditioner):
             self.radial.solve(pulled, pulled)
             for i in range(self.factor.size):
                 v = self.factor.variables[i]
-                along = pulled[v] if self.radial.variables[i] >= 0 else 0
+                along = pulled[v]
                 for k in range(v, v + K):
                     pulled[k] = self.right[k] + along * self.pull[k]
             self.apply_inverse(pulled, out)
-        for b in range(self.n_blocks):
-            if not self.holds[b]:
-                clear(self.working_set.blocks[b].size, out + self.working_set.blocks[b].start)
         return 0
 
     cdef int apply_inverse(self, const double* right, double* out) except -1 nogil:
         """out = kron(inv(A), I) @ right, on the factorised blocks."""
         cdef Py_ssize_t m = self.factor.size, K = self.n_tasks, j, k
-        self.reserve(&self.packed, 2 * m * K)
         cdef double* product = self.packed + m * K
         for j in range(m):
             for k in range(K):

@@ -52,13 +52,13 @@ cdef class Preconditioner(Arena):
         """Make the factor hold exactly the blocks where the penalty is smooth."""
         cdef Py_ssize_t b
         cdef Plan plan = self.plan()
-        if 0 < plan.kept == plan.size == self.factor.size and (
-                self.n_blocks == self.working_set.n_blocks):
+        cdef Py_ssize_t n_places = self.n_tasks * self.factor.size
+        if 0 < plan.kept == plan.size == n_places and self.n_blocks == self.working_set.n_blocks:
             return 0
         if plan.kept == 0:
             self.reset()
             self.jitter = max(self.jitter / 100, LEAST_JITTER)
-        for b in range(self.n_blocks - 1 if plan.kept < self.factor.size else -1, -1, -1):
+        for b in range(self.n_blocks - 1 if plan.kept < n_places else -1, -1, -1):
             if self.holds[b] and not self.is_smooth(b):
                 self.drop(b)
         while not self.append(model):

@@ -17,6 +17,7 @@ cdef class QuasiNewton(Arena):
     cdef double overlap[DEPTH]
     cdef double* ridge
     cdef double* mean
+    cdef double* compliance
     cdef double* downhill
     cdef double* direction
     cdef double* moves
@@ -29,5 +30,6 @@ cdef class QuasiNewton(Arena):
     cdef double read_gradient(self) except? -1 nogil
     cdef void find_direction(self) noexcept nogil
     cdef void precondition(self, double* vector) noexcept nogil
+    cdef void divide_classes(self, Py_ssize_t first, double* vector) noexcept nogil
     cdef double search_line(self) except -1 nogil
     cdef int move(self, double length) except -1 nogil

@@ -22,8 +22,8 @@ cdef enum:
 cdef class QuasiNewton(Arena):
     """Remembers the last DEPTH `moves`, the `changes` in the gradient, and their `overlap`.
 
-    `mean` is what would centre each column. It gives way for good once the `rent` for its iterations
-    would have bought a few factors.
+    `mean` would centre a column, and `compliance` is one over its curvature.
+    It gives way for good once the `rent` for its iterations would have bought a few factors.
     """
 
     def __init__(self, Newton newton):
@@ -89,8 +89,9 @@ cdef class QuasiNewton(Arena):
         cdef Py_ssize_t b, i, j, v, m = self.working_set.size
         cdef double alpha = self.working_set.penalty.alpha
         cdef Block* block
-        self.reserve(&self.ridge, (4 + 2 * DEPTH) * m)
+        self.reserve(&self.ridge, (5 + 2 * DEPTH) * m)
         self.mean = self.ridge + (3 + 2 * DEPTH) * m
+        self.compliance = self.mean + m
         self.downhill, self.direction = self.ridge + m, self.ridge + 2 * m
         self.moves, self.changes = self.ridge + 3 * m, self.ridge + (3 + DEPTH) * m
         for b in range(self.working_set.n_blocks):
@@ -119,7 +120,7 @@ cdef class QuasiNewton(Arena):
         cdef Py_ssize_t k, v, n = self.hessian.n_rows, m = self.size
         cdef const double* coef = self.working_set.coef
         cdef const double* totals
-        cdef double gap = 0, slope, total
+        cdef double gap = 0, slope, total, curvature
         self.hessian.extend()
         self.newton.certificate.extend()
         self.newton.descent.n_current = 0
@@ -133,6 +134,10 @@ cdef class QuasiNewton(Arena):
                                 + self.hessian.mean[v] * total)
             slope = self.downhill[v] - self.mean[v] * total
             gap += slope * slope / (2 * self.ridge[v]) if self.ridge[v] > 0 else 0
+            curvature = self.hessian.diagonal[v] + self.ridge[v]
+            self.compliance[v] = 1 / curvature if curvature else 0
+        for k in range(self.hessian.n_outputs * self.hessian.centred):
+            self.compliance[k] = (not self.hessian.loss.entangled) / self.hessian.weight_total[k]
         copy(self.newton.size, self.newton.residual, self.newton.dual)
         if self.hessian.centred and self.newton.loss.has_conjugate:
             for k in range(self.hessian.n_outputs):
@@ -165,21 +170,34 @@ cdef class QuasiNewton(Arena):
 
     cdef void precondition(self, double* vector) noexcept nogil:
         """Divide by the Hessian's diagonal, in coordinates where the columns are centred."""
-        cdef Py_ssize_t k, v, n_centres = self.working_set.n_unpenalised
+        cdef Py_ssize_t v, m = self.size, n_centres = self.working_set.n_unpenalised
         cdef const Py_ssize_t* output = self.working_set.output
-        cdef const double* mean = self.mean
-        cdef double curvature
-        for v in range(n_centres, self.size):
-            curvature = self.hessian.diagonal[v] + self.ridge[v]
-            vector[v] = (vector[v] - mean[v] * vector[output[v]]) / curvature if curvature else 0
-        for k in range(n_centres):
-            curvature = (self.hessian.weight_total[k] if self.hessian.centred
-                         else self.hessian.diagonal[k])
-            vector[k] *= 1 / curvature if curvature and not self.hessian.loss.entangled else 0
         if n_centres == 1:
-            vector[0] -= kernels.dot(self.size - 1, mean + 1, vector + 1)
-        for v in range(n_centres, self.size if n_centres > 1 else 0):
-            vector[output[v]] -= mean[v] * vector[v]
+            kernels.axpy(m, -vector[0], self.mean, vector)
+        for v in range(n_centres, m if n_centres > 1 else 0):
+            vector[v] -= self.mean[v] * vector[output[v]]
+        if self.newton.loss.coupled and self.working_set.aligned:
+            for v in range(m // self.hessian.n_outputs):
+                self.divide_classes(v * self.hessian.n_outputs, vector)
+        else:
+            kernels.multiply(m, vector, self.compliance, vector)
+        if n_centres == 1:
+            vector[0] -= kernels.dot(m, self.mean, vector)
+        for v in range(n_centres, m if n_centres > 1 else 0):
+            vector[output[v]] -= self.mean[v] * vector[v]
+
+    cdef void divide_classes(self, Py_ssize_t first, double* vector) noexcept nogil:
+        """One column's share of that. Along a shift of all classes, only the penalty curves."""
+        cdef Py_ssize_t v, K = self.hessian.n_outputs
+        cdef double common = 0, spill = 0
+        for v in range(first, first + K):
+            common += vector[v] / K
+        for v in range(first, first + K):
+            vector[v] = (vector[v] - common) * self.compliance[v]
+            spill += vector[v] / K
+        common = common / self.ridge[first] if self.ridge[first] else 0
+        for v in range(first, first + K):
+            vector[v] += common - spill
 
     cdef double search_line(self) except -1 nogil:
         """Move to near the least objective along `direction`, which becomes the move made."""
