@@ -58,7 +58,7 @@ class WeightedRows:
     def transposed_times(self, left: Floats) -> Floats:
         """left @ X"""
         left = np.multiply(left, self.root, order="C")
-        if len(left) > 2 and self.X.itemsize == 8 and self.view.largest_offset <= LARGE_OFFSET:
+        if len(left) > 2 and self.X.dtype == float and self.view.largest_offset <= LARGE_OFFSET:
             return left @ self.X - np.outer(left.sum(axis=1), self.centre)
         return np.frombuffer(self.view.correlate(left)).reshape(len(left), -1)
 

@@ -48,4 +48,4 @@ cdef class View(Arena):
     cdef const double* probe
     cdef double* product
 
-    cdef void subtract_probe(self, const double* vector, double* out) noexcept nogil
+    cdef bint subtract_probe(self, const double* vector, double* out) noexcept nogil

@@ -99,16 +99,19 @@ cdef class View(Arena):
                     self.norm[j] *= self.gain[j]
             clear(0 if fit_intercept else p, self.centre)
 
-    cdef void subtract_probe(self, const double* vector, double* out) noexcept nogil:
-        """Set `out` so that its product with X is the vector's less the probe's, and has many zeros.
+    cdef bint subtract_probe(self, const double* vector, double* out) noexcept nogil:
+        """Set `out` so that its product with X is the vector's less the probe's, if that pays.
 
         On rows that hold no active column, a residual has moved only by the intercept's multiple of
-        the weights. Centred columns do not see that multiple, so a pass can skip those rows.
+        the weights. Centred columns do not see that multiple, so those rows get a 0.
         """
-        cdef Py_ssize_t i, n = self.matrix.n_rows, votes = 0
-        cdef double shift = 0, here, rounding, size = 0
+        cdef Py_ssize_t i, n = self.matrix.n_rows, votes = 0, n_skipped = 0
+        cdef double shift = 0, here, rounding, size = 0, vector_size = 0
         for i in range(n):
             size += fabs(self.probe[i])
+            vector_size += fabs(vector[i])
+        if size > 30 * vector_size:
+            return False  # the probe's rounding would swamp the vector
         i = 0
         while i < n and self.fit_intercept:  # Boyer and Moore's vote for the commonest shift
             if self.weight[i]:
@@ -116,11 +119,13 @@ cdef class View(Arena):
                 shift = shift if votes else here
                 votes += 1 if fabs(here - shift) <= 1e-12 * size else -1
             i += 1 + n // 256
-        shift = shift if votes > 1 else 0
+        shift = shift if votes > 1 and fabs(shift) <= 30 * size else 0
         for i in range(n):
             rounding = 1e-15 * (fabs(self.probe[i]) + self.weight[i] * (size + fabs(shift)))
             here = vector[i] - self.probe[i] - shift * self.weight[i]
             out[i] = here if fabs(here) > rounding else 0
+            n_skipped += (out[i] == 0) - (vector[i] == 0)
+        return n_skipped > n // 8
 
     def correlate(self, vectors):
         """The bytes of vectors @ (X - centre)."""

@@ -112,7 +112,10 @@ cdef class Path(Arena):
                 new[count] = Entry(self.solver.working_set.output[v] * p
                                    + self.solver.working_set.column[v], v, b)
                 count += 1
-        qsort(new, count, sizeof(Entry), by_index)
+        for v in range(1, count):
+            if new[v].index < new[v - 1].index:
+                qsort(new, count, sizeof(Entry), by_index)
+                break
         self.n_sorted, self.n_sorted_blocks = old + count, self.solver.working_set.n_blocks
         while count:
             if old and self.order[old - 1].index > new[count - 1].index:

@@ -137,6 +137,7 @@ cdef class QuasiNewton(Arena):
             curvature = self.hessian.diagonal[v] + self.ridge[v]
             self.compliance[v] = 1 / curvature if curvature else 0
         for k in range(self.hessian.n_outputs * self.hessian.centred):
+            self.mean[k] = 0
             self.compliance[k] = (not self.hessian.loss.entangled) / self.hessian.weight_total[k]
         copy(self.newton.size, self.newton.residual, self.newton.dual)
         if self.hessian.centred and self.newton.loss.has_conjugate:

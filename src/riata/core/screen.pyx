@@ -194,12 +194,10 @@ cdef class Screen(Arena):
         self.reserve(&self.correlation, K * width)
         if self.matrix.scans and self.view.primed:
             self.reserve(&self.change, self.matrix.n_rows)
-            self.view.subtract_probe(dual, self.change)
-            self.matrix.correlate(&selection, self.change, 1, self.correlation,
-                                  self.working_set.monitor)
-            kernels.axpy(width, 1, self.view.product, self.correlation)
-        else:
-            self.matrix.correlate(&selection, dual, K, self.correlation, self.working_set.monitor)
+            if self.view.subtract_probe(dual, self.change):
+                dual = self.change
+        self.matrix.correlate(&selection, dual, K, self.correlation, self.working_set.monitor)
+        kernels.axpy(width * (dual == self.change), 1, self.view.product, self.correlation)
         self.spent += self.working_set.monitor.work - work
         if not self.matrix.by_column:
             self.known = self.correlation

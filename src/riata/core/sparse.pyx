@@ -155,10 +155,8 @@ cdef class SparseMatrix(Matrix):
 
     cdef int add_rows(self, Pass job, Monitor monitor) except -1 nogil:
         """out += vector @ X. The first part of the rows adds into out, the others into copies."""
-        cdef Py_ssize_t part, p = self.n_columns
-        cdef Py_ssize_t n_parts = min(max(self.start[self.n_lines] // (8 * p), 1), MOST_PARTS)
+        cdef Py_ssize_t part, p = self.n_columns, n_parts = self.count_parts(p)
         cdef Pass parts[MOST_PARTS]
-        n_parts -= n_parts == 3
         cdef double* copies = <double*>zeroed((n_parts - 1) * p * sizeof(double))
         job.operation = ADD_ROWS
         self.split_rows(job, parts, n_parts)
@@ -171,6 +169,11 @@ cdef class SparseMatrix(Matrix):
         finally:
             free(copies)
         return 0
+
+    cdef Py_ssize_t count_parts(self, Py_ssize_t n_sums) noexcept nogil:
+        """Into how many the rows can be split, if each part needs sums of its own."""
+        cdef Py_ssize_t n_parts = min(max(self.start[self.n_lines] // (8 * n_sums), 1), MOST_PARTS)
+        return n_parts - (n_parts == 3)
 
     cdef void split_rows(self, Pass job, Pass* parts, Py_ssize_t n_parts) noexcept nogil:
         cdef Py_ssize_t part
@@ -204,11 +207,12 @@ cdef class SparseMatrix(Matrix):
     cdef int gather_from_rows(self, Pass job, SparseColumns target,
                               Scratch scratch) except -1 nogil:
         """Count the columns' entries in each part of the rows, and then copy them."""
-        cdef Py_ssize_t i, j, part, size, count = job.selection.count
+        cdef Py_ssize_t i, j, part, end = 0, count = job.selection.count
+        cdef Py_ssize_t n_parts = self.count_parts(count)
         cdef Pass parts[MOST_PARTS]
         scratch.reserve(&scratch.wanted, self.n_columns // 64 + 1)
         scratch.reserve(&scratch.row_is_wanted, self.n_rows, 1)
-        scratch.reserve(&scratch.filled, MOST_PARTS * (count + 8))
+        scratch.reserve(&scratch.filled, n_parts * (count + 8))
         job.wanted, job.row_is_wanted = scratch.wanted, scratch.row_is_wanted
         job.place = <int*>scratch.allot(self.n_columns * sizeof(int))
         for i in range(count):
@@ -216,18 +220,18 @@ cdef class SparseMatrix(Matrix):
             job.wanted[j // 64] |= 1ULL << j % 64
             job.place[j] = i
         job.operation = COUNT_IN_ROWS
-        self.split_rows(job, parts, MOST_PARTS)
-        for part in range(MOST_PARTS):
+        self.split_rows(job, parts, n_parts)
+        for part in range(n_parts):
             parts[part].filled = scratch.filled + part * (count + 8)
-        target.monitor.share(do_parts, parts, MOST_PARTS, 1, self.pass_cost)
-        for i in range(count):
-            size = 0
-            for part in range(MOST_PARTS):
+        target.monitor.share(do_parts, parts, n_parts, 1, self.pass_cost)
+        for i in range(count):  # each count becomes a place among all the new columns' entries
+            job.target[i].size = -end
+            for part in range(n_parts):
                 parts[part].operation = COPY_FROM_ROWS
-                parts[part].filled[i], size = size, size + parts[part].filled[i]
-            job.target[i].size = size
+                parts[part].filled[i], end = end, end + parts[part].filled[i]
+            job.target[i].size += end
         target.append(count, False)
-        return target.monitor.share(do_parts, parts, MOST_PARTS, 1, self.pass_cost)
+        return target.monitor.share(do_parts, parts, n_parts, 1, self.pass_cost)
 
     cdef Columns new_columns(self, Monitor monitor):
         return SparseColumns(self.n_rows, monitor)
@@ -354,9 +358,11 @@ cdef inline void read_column(Py_ssize_t size, const real* x, const index* rows, 
 cdef inline void read_row(Py_ssize_t size, const real* x, const index* columns, Pass* job,
                           Py_ssize_t row, Py_ssize_t ahead) noexcept nogil:
     """`ahead` is how many entries in advance the sums' places are fetched."""
-    cdef Py_ssize_t e, place
+    cdef Py_ssize_t e, at, n_found = 0
     cdef size_t j
     cdef const uint64_t* wanted = job.wanted
+    cdef const int* place = job.place
+    cdef Py_ssize_t* filled = job.filled
     cdef double* out = job.out
     cdef bint squared = job.operation == ADD_SQUARED_ROWS
     cdef double a
@@ -365,14 +371,18 @@ cdef inline void read_row(Py_ssize_t size, const real* x, const index* columns, 
         for e in range(size if a or squared else 0):
             prefetch(out + columns[e + ahead])
             out[columns[e]] += a * x[e] * (x[e] if squared else 1)
-    elif job.operation == COUNT_IN_ROWS or job.row_is_wanted[row]:
+    elif job.operation == COUNT_IN_ROWS:
         for e in range(size):
             j = columns[e]
             if wanted[j // 64] >> j % 64 & 1:
-                place = job.place[j]
-                if job.operation == COPY_FROM_ROWS:
-                    job.target[place].rows[job.filled[place]] = row
-                    job.target[place].values[job.filled[place]] = (
-                        x[e] * gain_of(job.selection.gain, j))
-                job.filled[place] += 1
-                job.row_is_wanted[row] = True
+                filled[place[j]] += 1
+                n_found += 1
+        job.row_is_wanted[row] = n_found > 0
+    elif job.row_is_wanted[row]:
+        for e in range(size):
+            j = columns[e]
+            if wanted[j // 64] >> j % 64 & 1:
+                at = filled[place[j]]
+                filled[place[j]] = at + 1
+                job.target.rows[at] = row
+                job.target.values[at] = x[e] * gain_of(job.selection.gain, j)

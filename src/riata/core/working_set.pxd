@@ -40,8 +40,9 @@ cdef class WorkingSet(Arena):
     cdef double* class_mean
 
     cdef int admit(self, const Candidate* candidates, Py_ssize_t count) except -1 nogil
-    cdef int add_variable(self, Py_ssize_t column, Py_ssize_t slot, Py_ssize_t output,
-                          double start) except -1 nogil
+    cdef int make_room(self, Py_ssize_t count) except -1 nogil
+    cdef void add_variable(self, Py_ssize_t column, Py_ssize_t slot, Py_ssize_t output,
+                           double start) noexcept nogil
     cdef int centre_classes(self) except -1 nogil
     cdef double penalty_value(self, const double* coef) noexcept nogil
     cdef double ridge_value(self) noexcept nogil

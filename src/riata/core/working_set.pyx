@@ -32,6 +32,7 @@ cdef class WorkingSet(Arena):
         self.reserve(&self.admitted, penalty.n_groups * self.blocks_per_group, 1)
         self.reserve(&self.slot_after, p, sizeof(int))  # 1 + each column's slot, or 0
         self.reserve(&self.blocks, n_outputs, sizeof(Block))
+        self.make_room(n_outputs)
         if view.fit_intercept:
             self.columns.append_ones()
             for k in range(n_outputs):
@@ -39,35 +40,40 @@ cdef class WorkingSet(Arena):
                 self.add_variable(-1, 0, k, 0)
             self.n_blocks = self.n_unpenalised = n_outputs
 
-    cdef int add_variable(self, Py_ssize_t column, Py_ssize_t slot, Py_ssize_t output,
-                          double start) except -1 nogil:
-        cdef Py_ssize_t v = self.size, room = max(v + 1, 32)
+    cdef int make_room(self, Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t room = max(self.size + count, 32)
         self.reserve(&self.coef, room)
         self.reserve(&self.slot, room)
         self.reserve(&self.output, room)
         self.reserve(&self.column, room)
         self.reserve(&self.every, room)
+        return self.reserve(&self.ridge, room) if self.column_ridge else 0
+
+    cdef void add_variable(self, Py_ssize_t column, Py_ssize_t slot, Py_ssize_t output,
+                           double start) noexcept nogil:
+        cdef Py_ssize_t v = self.size
         self.every[v] = v
         self.aligned &= v == slot * self.n_outputs + output
         self.coef[v], self.slot[v], self.output[v], self.column[v] = start, slot, output, column
         if self.column_ridge:
-            self.reserve(&self.ridge, room)
             self.ridge[v] = 0
             if column >= 0:
                 self.ridge[v] = self.column_ridge[column] * gain_of(self.view.gain, column) ** 2
         self.size += 1
-        return 0
 
     cdef int admit(self, const Candidate* candidates, Py_ssize_t count) except -1 nogil:
         """Add blocks, at rest, and gather their new columns."""
-        cdef Py_ssize_t c, i, j, k, group, first_output, size, n_pending = 0
+        cdef Py_ssize_t c, i, j, k, group, first_output, size, n_pending = 0, n_columns = 0
         cdef Block* block
         self.reserve(&self.blocks, self.n_blocks + count, sizeof(Block))
+        for c in range(count):
+            n_columns += group_size(self.penalty, candidates[c].group)
+        self.reserve(&self.pending, n_columns)
+        self.make_room(n_columns * (self.n_outputs // self.blocks_per_group))
         for c in range(count):
             group, first_output = candidates[c].group, candidates[c].output
             size = group_size(self.penalty, group)
             self.admitted[group * self.blocks_per_group + first_output] = True
-            self.reserve(&self.pending, n_pending + size)
             block = &self.blocks[self.n_blocks]
             self.penalty.describe(group, block)
             block.start = self.size
