@@ -258,3 +258,47 @@ def test_a_duplicate_block_gets_no_speck_of_rounding(seed):
     options = dict(family=family, joint=True)
     fit = riata.solve(X, y, riata.alpha_max(X, y, **options) / 1000, **options)
     assert_optimal(fit, X, y, **options)
+
+
+@pytest.mark.parametrize("n_tasks", [2, 12])
+@pytest.mark.parametrize("options", [{}, {"update": "residual"}, {"fit_intercept": False}])
+def test_tasks_on_nearly_equal_columns_take_few_sweeps(n_tasks, options):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((40, 1)) + 0.05 * rng.standard_normal((40, 100))
+    Y = rng.standard_normal((40, n_tasks))
+    fit = riata.solve(X, Y, 1e-4, **options)
+    assert_optimal(fit, X, Y, fit_intercept=options.get("fit_intercept", True))
+    assert fit.n_iter < 300
+
+
+def test_tasks_share_one_gram_matrix():
+    rng = np.random.default_rng(0)
+    X, Y = rng.standard_normal((30, 40)), rng.standard_normal((30, 100))
+    fit = riata.solve(X, Y, 0.01, update="covariance", memory_budget=1e5)  # 4000**2 would not fit
+    assert_optimal(fit, X, Y)
+
+
+@pytest.mark.parametrize("storage", [np.array, sp.csr_array])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"lower": 0},
+        {"lower": -1e-3, "upper": 0.01, "standardize": True, "sample_weight": np.arange(20) % 3},
+        {"upper": 0, "fit_intercept": False, "penalty_factor": [np.inf, 1, 4] * 2000},
+    ],
+)
+def test_very_wide_ridge_within_bounds_takes_few_sweeps(storage, options):
+    X, y, _ = simulate("gaussian", 20, 6000)
+    for fit in riata.path(storage(X), y, [0.1, 0.01], l1_ratio=0, max_iter=20, **options):
+        assert_optimal(fit, X, y, l1_ratio=0, **options)
+
+
+@pytest.mark.parametrize("storage", [np.array, sp.csr_array])
+def test_multinomial_ridge_on_uncentred_columns_takes_few_steps(storage):
+    rng = np.random.default_rng(0)
+    X = (rng.random((3000, 300)) < 0.2) * 1.0
+    y = (X @ rng.standard_normal((300, 5)) / 7 + rng.gumbel(size=(3000, 5))).argmax(axis=1)
+    options = dict(family="multinomial", l1_ratio=0)
+    fit = riata.solve(storage(X), y, 1e-3, **options)
+    assert_optimal(fit, X, y, within=1e-4, **options)
+    assert fit.n_iter < 35

@@ -157,6 +157,17 @@ def test_no_large_sparse_column_is_overlooked(words, layout, weighted):
     assert_allclose(abs(X.T @ residuals).max(axis=0), path.alphas, rtol=1e-7)
 
 
+@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "gamma"])
+def test_passes_that_skip_rows_of_csr_find_what_csc_does(words, family, fit_intercept):
+    X, y = words[0][:20_000], words[1][:20_000]
+    y = {"gaussian": y, "binomial": y > 0, "gamma": 1 + 1e12 * (y > 3)}[family]
+    options = dict(family=family, fit_intercept=fit_intercept, memory_budget=1e5, tol=1e-10)
+    by_rows, by_columns = (riata.path(Z, y, 6, 0.3, **options) for Z in (X, X.tocsc()))
+    assert_allclose(by_rows.alphas, by_columns.alphas, rtol=1e-12)
+    assert_allclose(by_rows.objective, by_columns.objective, rtol=1e-9)
+
+
 def test_folds_short_of_memory_give_the_same_losses(words):
     X, y = words[0][:20_000], words[1][:20_000]
     free, short = (

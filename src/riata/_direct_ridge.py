@@ -22,8 +22,10 @@ class WeightedRows:
     """
 
     def __init__(self, data: Data, settings: Settings) -> None:
+        if 3 * min(data.design.shape) ** 2 > settings.memory_budget:
+            raise MemoryError("X is too large for a Gram matrix: cross-validate on a few folds")
         self.view, design, shift = view_of(data, settings, None)
-        self.X, self.centre, (n, p) = design.values, Statistics.of(self.view).centre, design.shape
+        self.design, self.centre, (n, p) = design, Statistics.of(self.view).centre, design.shape
         self.x_mean = self.centre if shift is None else self.centre + shift
         self.root, self.tall = np.sqrt(data.weight), p < n
         self.mean_leverage = settings.fit_intercept * data.weight
@@ -45,21 +47,22 @@ class WeightedRows:
     def right(self) -> Floats:
         return self.transposed_times(self.y) if self.tall else self.y
 
-    def times(self, right: Floats) -> Floats:
-        """X @ right"""
+    def times(self, right: Floats, rows: slice) -> Floats:
+        """X[rows] @ right"""
+        X = self.design.values if rows == slice(None) else self.design.rows[rows]
         if self.view.largest_offset > LARGE_OFFSET:
-            product = (self.X - self.centre) @ right
+            product = (X - self.centre) @ right
         else:
-            product = self.X @ right
+            product = X @ right
             product -= self.centre @ right
-        product *= self.root[:, None]
+        product *= self.root[rows, None]
         return product
 
     def transposed_times(self, left: Floats) -> Floats:
         """left @ X"""
-        left = np.multiply(left, self.root, order="C")
-        if len(left) > 2 and self.X.dtype == float and self.view.largest_offset <= LARGE_OFFSET:
-            return left @ self.X - np.outer(left.sum(axis=1), self.centre)
+        X, left = self.design.values, np.multiply(left, self.root, order="C")
+        if len(left) > 2 and X.dtype == float and self.view.largest_offset <= LARGE_OFFSET:
+            return left @ X - np.outer(left.sum(axis=1), self.centre)
         return np.frombuffer(self.view.correlate(left)).reshape(len(left), -1)
 
     def resolves(self, alpha: float) -> bool:

@@ -1,9 +1,10 @@
 """Exact leave-one-out errors of ridge regression, from one eigendecomposition or a few factors."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import scipy.linalg
+from scipy.linalg import eigh, lapack
 
 from ._data import Data
 from ._direct_ridge import WeightedRows
@@ -11,6 +12,8 @@ from ._fit import path as fit_path
 from ._inputs import Floats
 from ._options import Settings
 from ._selection import CrossValidation
+
+BAND = 2**16  # entries of a product with X that stay in the cache
 
 
 def leave_one_out(
@@ -27,8 +30,8 @@ def leave_one_out(
     """Ridge regression's cross-validation with one fold per row, at the cost of about one fit.
 
     The held-out losses equal those of ``cross_validate(X, y, cv=np.arange(len(y)), l1_ratio=0)``.
-    The training losses are those of the fit on all rows. It needs memory for
-    ``n_samples * min(X.shape)`` numbers.
+    The training losses are those of the fit on all rows. It needs memory for a few
+    square matrices of side ``min(X.shape)``.
     """
     options: Any = dict(sample_weight=sample_weight, offset=offset, fit_intercept=fit_intercept)
     options.update(l1_ratio=0.0, n_threads=n_threads)
@@ -39,91 +42,114 @@ def leave_one_out(
     path = fit_path(data.design, y, alphas, alpha_min_ratio, **options)
     if path.alphas[-1] == 0:
         raise ValueError("leave_one_out needs every alpha to be positive")
-    spectrum = RidgeSpectrum(rows_to_leave_out(data, settings))
+    rows = WeightedRows(data, settings)
     # A fold's loss is a mean over less weight, which is the same as a weaker penalty.
-    kept = 1 - (data.weight[:1] if data.uniform else data.weight[:, None])
-    loss = np.transpose([(spectrum.held_out(a * kept) ** 2).sum(axis=0) for a in path.alphas])
-    training = spectrum.null_deviance * (1 - path.deviance_ratio)
+    kept = 1 - data.weight
+    spectrum = RidgeSpectrum(rows, path.alphas * (kept[0] if data.uniform else 1))
+    bands = spectrum.held_out(None if data.uniform else kept)
+    loss = np.concatenate([(errors**2).sum(axis=1) for errors in bands])
+    loss[data.weight == 0] = np.nan
+    training = np.vdot(rows.y, rows.y) * (1 - path.deviance_ratio)
     return CrossValidation(
         path, loss, np.broadcast_to(training, loss.shape), data.weight, "deviance", 0.0
     )
 
 
-def rows_to_leave_out(data: Data, settings: Settings) -> WeightedRows:
-    if data.design.shape[0] * min(data.design.shape) * 3 > settings.memory_budget:
-        raise MemoryError("X is too large for leave-one-out errors: use a few folds instead")
-    return WeightedRows(data, settings)
-
-
-def _held_out(rows: WeightedRows, residual: Floats, free_leverage: Floats) -> Floats:
-    return residual / np.where(rows.root > 0, free_leverage * rows.root, np.nan)
-
-
 class RidgeFactors:
     """`RidgeSpectrum` for a few alphas that the rows resolve, by a Cholesky factor for each."""
 
-    def __init__(self, rows: WeightedRows) -> None:
-        self.rows = rows
-        self.solutions: dict[float, Floats] = {}
+    def __init__(self, rows: WeightedRows, alphas: Floats) -> None:
+        self.rows, self.alphas = rows, alphas
+        self.roots = [lapack.dtrtri(rows.factor(alpha), overwrite_c=True)[0] for alpha in alphas]
+        if rows.tall and rows.design.is_sparse:  # or each band's product would copy them
+            self.roots = [np.ascontiguousarray(root) for root in self.roots]
+        self.solutions = np.array([rows.right @ root @ root.T for root in self.roots])
 
-    def held_out(self, alpha: float) -> Floats:
-        rows = self.rows
-        inverse = scipy.linalg.lapack.dtrtri(rows.factor(alpha), overwrite_c=True)[0]
-        solution = self.solutions[alpha] = rows.right @ inverse @ inverse.T
-        spread = rows.times(inverse) if rows.tall else inverse
-        squares = np.einsum("ij,ij->i", spread, spread)
-        if rows.tall:
-            residual = rows.y - rows.times(solution.T).T
-            return _held_out(rows, residual, 1 - rows.mean_leverage - squares)
-        return _held_out(rows, solution, squares - rows.mean_leverage / (alpha + rows.lift))
+    def held_out(self) -> Iterator[Floats]:
+        rows, solutions = self.rows, self.solutions.T
+        if not rows.tall:
+            lifted = rows.mean_leverage[:, None] / (self.alphas + rows.lift)
+            yield _divide(solutions, _row_squares(self.roots) - lifted, rows.root)
+            return
+        for band in _bands(rows):
+            fitted = rows.times(solutions.reshape(len(solutions), -1), band)
+            residual = rows.y.T[band, :, None] - fitted.reshape(-1, *solutions.shape[1:])
+            leverage = _row_squares(rows.times(root, band) for root in self.roots)
+            yield _divide(residual, 1 - rows.mean_leverage[band, None] - leverage, rows.root[band])
 
     def fit(self, alpha: Floats) -> tuple[Floats, Floats]:
-        alphas = np.broadcast_to(alpha.ravel(), len(self.rows.y))
-        return self.rows.expand(np.array([self.solutions[a][k] for k, a in enumerate(alphas)]))
+        places = (alpha == self.alphas).argmax(axis=1)
+        return self.rows.expand(self.solutions[places, np.arange(len(self.rows.y))])
 
 
 class RidgeSpectrum:
-    """The left singular vectors and squared singular values of the weighted rows."""
+    """From the squared singular values of the weighted rows, and their singular vectors."""
 
-    def __init__(self, rows: WeightedRows) -> None:
-        values, vectors = scipy.linalg.eigh(rows.gram, driver="evd", check_finite=False)
+    def __init__(self, rows: WeightedRows, alphas: Floats) -> None:
+        values, vectors = eigh(rows.gram, driver="evd", check_finite=False)
         kept = values > values[-1] * 1e-15 * len(values)
-        self.rows, self.values, self.basis, y = rows, values[kept], vectors[:, kept], rows.y
-        if rows.tall:
-            self.right = self.basis / np.sqrt(self.values)
-            self.basis = rows.times(self.right)
-        self.null_deviance = float(np.vdot(y, y))
-        self.squares, self.loadings = self.basis**2, y @ self.basis
-        # What no amount of fitting explains. It is 0 where the columns span the row.
-        self.free_leverage = 1 - rows.mean_leverage - self.squares @ np.ones(kept.sum())
-        self.free_residual = y - self.loadings @ self.basis.T
-        spanned = self.free_leverage < 1e-11
-        self.free_leverage[spanned] = self.free_residual[:, spanned] = 0
+        self.rows, self.alphas, self.values = rows, alphas, values[kept]
+        # The left singular vectors or, if the rows are tall, what X turns into them.
+        self.vectors = vectors[:, kept] / (np.sqrt(self.values) if rows.tall else 1)
+        self.vectors = np.ascontiguousarray(self.vectors)
+        self.loadings = rows.right @ self.vectors
 
-    def held_out(self, alpha: Any) -> Floats:
-        """Each row's residual when it is left out of the sum: (n_outputs, n_rows).
+    def held_out(self, shrink: Floats | None = None) -> Iterator[Floats]:
+        """Each row's residual when it is left out of the sum, as (n_rows, n_outputs, n_alphas).
 
-        `alpha` is a number, or a column with one for each row. Rows without weight get NaN.
+        They come a band of rows at a time. `shrink` multiplies the alphas, row by row.
         """
-        left = alpha / (self.values + alpha)  # the share of each component that stays unfitted
-        if left.ndim == 1:
-            residual, leverage = (self.loadings * left) @ self.basis.T, self.squares @ left
-        else:
-            residual = self.loadings @ (self.basis * left).T
-            leverage = np.einsum("ik,ik->i", self.squares, left)
-        return _held_out(self.rows, self.free_residual + residual, self.free_leverage + leverage)
+        rows, unfitted = self.rows, self.alphas / (self.values[:, None] + self.alphas)
+        loadings = (self.loadings.T[..., None] * unfitted[:, None]).reshape(len(unfitted), -1)
+        for band in _bands(rows):
+            basis = rows.times(self.vectors, band) if rows.tall else self.vectors[band]
+            squares = basis * basis
+            # What no amount of fitting explains. It is 0 where the columns span the row.
+            free_leverage = 1 - rows.mean_leverage[band] - squares @ np.ones(len(self.values))
+            free_residual = rows.y.T[band] - basis @ self.loadings.T
+            spanned = free_leverage < 1e-11
+            free_leverage[spanned] = free_residual[spanned] = 0
+            if shrink is None:
+                residual = (basis @ loadings).reshape(len(basis), len(rows.y), len(self.alphas))
+                leverage = squares @ unfitted
+            else:
+                residual, leverage = self._by_row(basis, np.outer(shrink[band], self.alphas))
+            residual += free_residual[..., None]
+            yield _divide(residual, leverage + free_leverage[:, None], rows.root[band])
+
+    def _by_row(self, basis: Floats, alphas: Floats) -> tuple[Floats, Floats]:
+        """The unfitted residual and leverage, if each row has alphas of its own."""
+        residuals, leverages = [], []
+        for alpha in alphas.T[..., None]:
+            unfitted = basis * (alpha / (self.values + alpha))
+            residuals.append(unfitted @ self.loadings.T)
+            leverages.append(np.einsum("ij,ij->i", unfitted, basis))
+        return np.stack(residuals, axis=-1), np.stack(leverages, axis=-1)
 
     def fit(self, alpha: Floats) -> tuple[Floats, Floats]:
-        """The coefficients and intercepts on all rows, for one alpha or a column of them."""
-        shrunk = self.loadings / (self.values + alpha)
-        if self.rows.tall:
-            return self.rows.expand(shrunk * self.values @ self.right.T)
-        return self.rows.expand(shrunk @ self.basis.T)
+        """The coefficients and intercepts on all rows, for a column of one or n_outputs alphas."""
+        shrunk = self.loadings / (self.values + alpha) * (self.values if self.rows.tall else 1)
+        return self.rows.expand(shrunk @ self.vectors.T)
+
+
+def _bands(rows: WeightedRows) -> list[slice]:
+    n, height = len(rows.root), max(BAND // (len(rows.gram) + len(rows.y)), 256)
+    return [slice(None)] if n <= height else [slice(i, i + height) for i in range(0, n, height)]
+
+
+def _row_squares(matrices: Iterable[Floats]) -> Floats:
+    return np.transpose([np.einsum("ij,ij->i", matrix, matrix) for matrix in matrices])
+
+
+def _divide(residual: Floats, free_leverage: Floats, root: Floats) -> Floats:
+    """Held-out residuals in the units of y. Rows without weight get 0."""
+    scale = np.where(root[:, None] > 0, free_leverage * root[:, None], np.inf)
+    return residual / scale[:, None]
 
 
 def leave_one_out_fits(rows: WeightedRows, alphas: Floats) -> RidgeFactors | RidgeSpectrum:
     """Whichever takes fewer nanoseconds. Either multiplies a tall X by a square matrix."""
-    size = len(rows.gram)
-    product = rows.tall * rows.X.size * size * (0.045 if type(rows.X) is np.ndarray else 1.0)
+    size, design = len(rows.gram), rows.design
+    product = rows.tall * design.size * size * (0.4 if design.is_sparse else 0.045)
     cheap = len(alphas) * (product + 0.025 * size**3) < product + (0.2 * size + 50) * size**2
-    return (RidgeFactors if cheap and rows.resolves(alphas.min()) else RidgeSpectrum)(rows)
+    return (RidgeFactors if cheap and rows.resolves(alphas.min()) else RidgeSpectrum)(rows, alphas)

@@ -25,7 +25,7 @@ def penalty_maker(settings: Settings, n_features: int, joint: bool) -> Callable[
         factor = as_vector(settings.penalty_factor, "penalty_factor", n_groups, per, infinite=True)
         if factor.min() < 0:
             raise ValueError("penalty_factor has a negative entry")
-    bounds = _bounds(settings, n_features)
+    bounds = column_bounds(settings, n_features)
     if bounds and (grouped or joint):
         raise ValueError("lower and upper cannot go with feature_groups or a joint fit")
     if bounds and factor is not None and (np.isinf(factor) & (np.clip(0, *bounds) != 0)).any():
@@ -35,7 +35,8 @@ def penalty_maker(settings: Settings, n_features: int, joint: bool) -> Callable[
     return partial(kind, n_groups, settings.l1_ratio, factor, lower, upper, start, columns, joint)
 
 
-def _bounds(settings: Settings, n_features: int) -> tuple[np.ndarray, ...]:
+def column_bounds(settings: Settings, n_features: int) -> tuple[np.ndarray, ...]:
+    """(lower, upper), or () if there are none."""
     if settings.lower is None and settings.upper is None:
         return ()
     lower, upper = (

@@ -182,6 +182,8 @@ def full_gram_pays(data: Data, settings: Settings, n_alphas: int, entering: floa
     """Whether X'X at once beats passes over the rows, if this share of the columns enters."""
     (n, p), n_outputs = data.design.shape, len(data.y)
     row_cost, cost = data.design.matrix.pass_cost * n_outputs, gram_cost(data.design)
+    if not data.design.is_sparse:
+        row_cost *= 8 / data.design.values.itemsize  # the working set is float64
     if not n_alphas or p > n or settings.update == "residual":
         return False
     if 64 * p * p > settings.memory_budget or p * p * n_outputs > 20 * row_cost:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from ._bounded_ridge import DualNewton
 from ._inputs import Floats, as_count, as_floats, as_real
 from ._problem import Problem
 from ._results import Fit, Path
@@ -80,7 +81,7 @@ class Tracer:
             if span is None:
                 self.solver.warm_start(start)
         self.compiled = span or problem.new_path(self.solver)
-        self.ended = False
+        self.guide, self.ended = DualNewton.of(problem), False
 
     @property
     def size(self) -> int:
@@ -88,7 +89,9 @@ class Tracer:
 
     def advance(self, stop: int, bar: Any = None) -> None:
         while not self.ended and self.size < stop:
-            step = self.size + 1 if bar is not None else stop
+            step = self.size + 1 if bar is not None or self.guide else stop
+            if self.guide and (start := self.guide.start(self.alphas[self.size])) is not None:
+                self.solver.warm_start(start)
             self.ended = not self.compiled.advance(self.alphas, step, self.max_nonzero)
             if bar is not None:
                 bar.update()

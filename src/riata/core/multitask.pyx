@@ -30,7 +30,7 @@ cdef inline double product_cost(double m, double K) noexcept nogil:
 
 
 cdef class TaskCovarianceUpdates(CovarianceUpdates):
-    """`gram` is G, and the state is (n_tasks, n_slots). `leaders` are the first task's variables."""
+    """`gram` is G, from the first task's variables, the `leaders`. The state goes task by task."""
 
     def __init__(self, Hessian hessian):
         CovarianceUpdates.__init__(self, hessian)
@@ -156,8 +156,8 @@ cdef class TaskPreconditioner(Preconditioner):
             width = min(m - first, <Py_ssize_t>PANEL)
             for j in range(first, first + width):
                 self.inverse[j * (m + 1)] = 1
-            blas.solve_factorised(m - first, width, self.factor.lower + first * (stride + 1), stride,
-                                  self.inverse + first * (m + 1), m)
+            blas.solve_factorised(m - first, width, self.factor.lower + first * (stride + 1),
+                                  stride, self.inverse + first * (m + 1), m)
             self.working_set.monitor.spend(0.06 * width * (m - first) * (m - first))
             first += width
         for j in range(m):
@@ -185,7 +185,7 @@ cdef class TaskPreconditioner(Preconditioner):
         return self.radial.absorb(m)
 
     cdef int drop(self, Py_ssize_t b) except -1 nogil:
-        """inv(A) loses outer(a, a), which empties the block's row. Each task adds that to `radial`."""
+        """inv(A) loses outer(a, a), which empties the block's row; `radial` gains it by task."""
         cdef Py_ssize_t m = self.factor.size, place = 0, j, k
         while self.factor.variables[place] != self.working_set.blocks[b].start:
             place += 1

@@ -105,7 +105,7 @@ cdef class Solver(Arena):
                    0.99 * next_alpha)
 
     cdef void adapt_foresight(self, double overrun) noexcept nogil:
-        """Late entries multiplied an alpha's work by `overrun`. Look further ahead if that hurts."""
+        """Late entries multiplied an alpha's work by `overrun`: look so much further ahead."""
         self.foresight = min(max(0.93 * self.foresight * overrun, LEAST_FORESIGHT), MOST_FORESIGHT)
 
     cdef int move_to(self, double alpha, Py_ssize_t n_left) except -1 nogil:

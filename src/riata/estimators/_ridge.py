@@ -13,12 +13,14 @@ from .._data import Data
 from .._design import Design
 from .._direct_ridge import WeightedRows, direct_ridge_pays
 from .._inputs import Floats, as_floats, as_vector
-from .._leave_one_out import RidgeFactors, RidgeSpectrum, leave_one_out_fits, rows_to_leave_out
+from .._leave_one_out import RidgeFactors, RidgeSpectrum, leave_one_out_fits
 from .._options import Settings
 from .._threads import serial_blas
 from ._base import Bounded, Penalised, Regressor, parameters
 from ._search import Metadata, Scored, fold_paths, score_folds
 from ._translate import as_options, row_weights
+
+Solution = tuple[Floats, Floats, np.ndarray]  # each target's coefficients, intercept and sweeps
 
 
 @parameters
@@ -64,32 +66,38 @@ class Ridge(Bounded, Regressor, Penalised):
         options = self._options(l1_ratio=0.0, sample_weight=sample_weight)
         if self.solver in ("cholesky", "svd"):
             options["tol"] = 0.0
-        result: Any
-        if direct := _solve_directly(design, targets, alphas, options):
-            (coef, intercept), self.n_iter_ = direct, np.ones(len(alphas), int)
-        else:
-            if len(alphas) == 1:
-                result = solve(design, targets[:, 0], alphas[0], **options)
-            else:
-                result = solve_many(design, targets, alphas, **options)
-            self._record(result, options)
-            coef, intercept = np.atleast_2d(result.coef), result.intercept
+        solution = _solve_directly(design, targets, alphas, options)
+        coef, intercept, n_iter = solution or _solve_each(design, targets, alphas, options)
         self._store(coef[0] if len(coef) == 1 else coef, np.reshape(intercept, y.shape[1:]), dtype)
-        self.n_iter_, self.solver_ = np.atleast_1d(self.n_iter_), "riata"
+        self.n_iter_, self.solver_ = np.maximum(n_iter, 1), "riata"
         return self
 
 
 def _solve_directly(
     design: Design, targets: np.ndarray, alphas: Floats, options: dict[str, Any]
-) -> tuple[Floats, Floats] | None:
-    """The coefficients and intercepts, if one factor of a Gram matrix is the best way to them."""
+) -> Solution | None:
+    """None, unless a factor of a Gram matrix is the best way."""
     extras = options.keys() & {"penalty_factor", "lower", "upper"} or options.get("standardize")
     if extras or not direct_ridge_pays(design, alphas):
         return None
     settings = Settings.of(options)
     with serial_blas(design.size):
         rows = WeightedRows(Data.of(design, targets, settings), settings)
-        return rows.solve(alphas) if rows.resolves(alphas.min()) else None
+        if not rows.resolves(alphas.min()):
+            return None
+        return *rows.solve(alphas), np.ones(len(alphas), int)
+
+
+def _solve_each(
+    design: Design, targets: np.ndarray, alphas: Floats, options: dict[str, Any]
+) -> Solution:
+    if len(alphas) > 1 and design.shape[0] >= design.shape[1]:
+        batch = solve_many(design, targets, alphas, **options)
+        return batch.coef, batch.intercept, batch.n_iter
+    # Only `solve` reduces a wide problem to the span of its rows.
+    fits = [solve(design, y, alpha, **options) for y, alpha in zip(targets.T, alphas, strict=True)]
+    coef, intercept, n_iter = zip(*((f.coef, f.intercept, f.n_iter) for f in fits), strict=True)
+    return np.array(coef), np.array(intercept), np.array(n_iter)
 
 
 class _Echo(RegressorMixin, BaseEstimator):
@@ -148,7 +156,7 @@ class RidgeCV(Regressor, Scored):
                 raise ValueError("leave-one-out needs more than one sample with weight")
             settings = Settings.of({"fit_intercept": self.fit_intercept, "sample_weight": weight})
             with serial_blas(design.size):
-                rows = rows_to_leave_out(Data.of(design, y, settings), settings)
+                rows = WeightedRows(Data.of(design, y, settings), settings)
                 fits = leave_one_out_fits(rows, alphas / weight.sum())
                 tables = self._leave_one_out(fits, y, weight, alphas, for_scorer, dtype)[..., order]
         elif self.store_cv_results or self.alpha_per_target:
@@ -179,9 +187,11 @@ class RidgeCV(Regressor, Scored):
         dtype: type,
     ) -> Floats:
         """Scores as (n_choices, n_rows, 1, n_alphas). A scorer judges all the rows as one."""
-        errors = np.array([fits.held_out(alpha) for alpha in alphas / weight.sum()]).T
-        errors[weight == 0] = 0
-        if (scorer := self._scorer()) is None:
+        bands, scorer = fits.held_out(), self._scorer()
+        if y.ndim > 1 and not (scorer or self.store_cv_results or self.alpha_per_target):
+            bands = (np.sqrt(np.mean(band**2, axis=1, keepdims=True)) for band in bands)
+        errors = np.concatenate(list(bands))
+        if scorer is None:
             results = errors**2 * weight[:, None, None]
             scores = -(results if self.alpha_per_target else results.mean(axis=1, keepdims=True))
         elif self.rule == "1se":
