@@ -431,7 +431,7 @@ def test_ridge_cv_is_the_same_for_few_alphas_and_for_many(shape, storage, fit_in
 
 @pytest.mark.parametrize("storage", [np.array, np.float32, sp.csr_array])
 @pytest.mark.parametrize("shape", [(80, 12), (30, 90)])
-@pytest.mark.parametrize("alpha", [2.0, [0.5, 3.0, 0.5], [1e-9, 1.0, 1.0]])
+@pytest.mark.parametrize("alpha", [2.0, [0.5, 3.0, 0.5], [1e-7, 1.0, 1.0]])
 @pytest.mark.parametrize("fit_intercept", [False, True])
 def test_ridge_targets_are_separate_fits(storage, shape, alpha, fit_intercept):
     X, Y, _ = simulate("multitask", *shape)

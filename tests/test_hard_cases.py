@@ -271,6 +271,12 @@ def test_tasks_on_nearly_equal_columns_take_few_sweeps(n_tasks, options):
     assert fit.n_iter < 300
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_block_that_barely_enters_is_not_taken_for_rounding(seed):
+    X, Y, _ = simulate("multitask", 50, 120, seed)
+    assert riata.path(X + 1e3 * X[:, :1], Y, 40, 1e-6, max_iter=3000).converged.all()
+
+
 def test_tasks_share_one_gram_matrix():
     rng = np.random.default_rng(0)
     X, Y = rng.standard_normal((30, 40)), rng.standard_normal((30, 100))

@@ -12,6 +12,8 @@ cdef double DROWSY = 0.9  # a zero block sleeps while its entry level is below t
 
 @cython.final
 cdef class Sweeper(Arena):
+    """A block within `leeway` times a speck is zeroed, since its direction is all rounding."""
+
     def __init__(self, Certificate certificate, seed):
         self.certificate, self.hessian = certificate, certificate.hessian
         self.working_set, self.penalty = certificate.working_set, certificate.penalty
@@ -81,8 +83,8 @@ cdef class Sweeper(Arena):
             clear(size, g)
             kernels.add_multiples(size, z, basis, size, NULL, size, g)
             z = g
-        i = 0  # a block of specks has a direction that is all rounding, so it is worth more care
-        while i < size and self.is_speck(first + i, z[i] / 64):
+        i = 0
+        while i < size and self.is_speck(first + i, z[i] / self.leeway):
             i += 1
         clear(size if i == size and block.l1 > 0 else 0, z)
         for i in range(size):
