@@ -29,5 +29,5 @@ cdef class Sweeper(Arena):
     cdef double sweep(self, Quadratic model) noexcept nogil
     cdef void update_block(self, Quadratic model, Py_ssize_t b) noexcept nogil
     cdef inline bint is_speck(self, Py_ssize_t v, double value) noexcept nogil
-    cdef inline void assign(self, Quadratic model, const Block* block, Py_ssize_t v,
-                            double value) noexcept nogil
+    cdef inline bint is_a_move(self, const Block* block, Py_ssize_t v, double value) noexcept nogil
+    cdef inline void assign(self, Quadratic model, Py_ssize_t v, double value) noexcept nogil

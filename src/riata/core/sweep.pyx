@@ -37,8 +37,8 @@ cdef class Sweeper(Arena):
                 v = block.start
                 z = coef[v] + model.correlation(model.state, v) * (1 / curvature[v])
                 self.penalty.prox(block, &z, curvature + v)  # soft-thresholding
-                if coef[v] != 0 or not self.is_speck(v, z):
-                    self.assign(model, block, v, z)
+                if self.is_a_move(block, v, z) and not (coef[v] == 0 and self.is_speck(v, z)):
+                    self.assign(model, v, z)
             else:
                 self.update_block(model, self.awake[i])
         return sqrt(kernels.dot(self.working_set.size, self.step, self.step))
@@ -49,13 +49,16 @@ cdef class Sweeper(Arena):
         noise = noise / 4 + 1e-12 * self.travelled + min(1e-3 * self.travelled, 64 * noise)
         return fabs(value) * self.hessian.diagonal[v] <= noise * self.hessian.length[v]
 
-    cdef inline void assign(self, Quadratic model, const Block* block, Py_ssize_t v,
-                            double value) noexcept nogil:
-        cdef double change = value - self.working_set.coef[v]
+    cdef inline bint is_a_move(self, const Block* block, Py_ssize_t v, double value) noexcept nogil:
+        """Whether the change is more than rounding, or ends on zero or a bound."""
+        cdef double change = fabs(value - self.working_set.coef[v])
         cdef double noise = self.certificate.noise * self.hessian.length[v]
-        cdef bint on_kink = value == 0 or value == block.lower or value == block.upper
-        if change == 0 or not on_kink and fabs(change) * self.hessian.diagonal[v] <= noise / 4:
-            return  # rounding alone must not take a coefficient off zero or a bound
+        if not change * self.hessian.diagonal[v] <= noise / 4:
+            return True
+        return change != 0 and (value == 0 or value == block.lower or value == block.upper)
+
+    cdef inline void assign(self, Quadratic model, Py_ssize_t v, double value) noexcept nogil:
+        cdef double change = value - self.working_set.coef[v]
         model.move(model.state, v, change)
         self.working_set.coef[v] = value
         self.step[v] = change * sqrt(self.hessian.diagonal[v])
@@ -87,8 +90,11 @@ cdef class Sweeper(Arena):
         while i < size and self.is_speck(first + i, z[i] / self.leeway):
             i += 1
         clear(size if i == size and block.l1 > 0 else 0, z)
-        for i in range(size):
-            self.assign(model, block, first + i, z[i])
+        i = 0  # all of it moves or none, or a small block would lose its direction
+        while i < size and not self.is_a_move(block, first + i, z[i]):
+            i += 1
+        for j in range(size if i < size else 0):
+            self.assign(model, first + j, z[j])
 
     cdef int wake(self) except -1 nogil:
         """List the blocks worth sweeping, by the last correlations read; say if they changed."""
