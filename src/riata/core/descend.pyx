@@ -54,8 +54,6 @@ cdef class Descent(Arena):
         self.decrease = self.support.decrease = 0
         self.certificate.calibrate(goal.loss)
         while True:
-            # If the gap stays open, what looked like rounding may be a block that must enter.
-            self.sweeper.leeway = 64 if n_rounds < 8 else 1
             self.sweep_awhile()
             if self.factored and not forecast and self.planner.goes_stale():
                 work, forecast = self.working_set.monitor.work, self.planner.newton_cost(1)

@@ -19,7 +19,7 @@ cdef class Sweeper(Arena):
     cdef uint64_t random_state
     cdef Py_ssize_t n_awake, n_zeroed
     cdef Py_ssize_t* awake
-    cdef double travelled, leeway
+    cdef double travelled
     cdef double* step
     cdef double* target
 

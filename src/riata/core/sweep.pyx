@@ -12,8 +12,6 @@ cdef double DROWSY = 0.9  # a zero block sleeps while its entry level is below t
 
 @cython.final
 cdef class Sweeper(Arena):
-    """A block within `leeway` times a speck is zeroed, since its direction is all rounding."""
-
     def __init__(self, Certificate certificate, seed):
         self.certificate, self.hessian = certificate, certificate.hessian
         self.working_set, self.penalty = certificate.working_set, certificate.penalty
@@ -87,7 +85,7 @@ cdef class Sweeper(Arena):
             kernels.add_multiples(size, z, basis, size, NULL, size, g)
             z = g
         i = 0
-        while i < size and self.is_speck(first + i, z[i] / self.leeway):
+        while i < size and self.is_speck(first + i, z[i]):
             i += 1
         clear(size if i == size and block.l1 > 0 else 0, z)
         i = 0  # all of it moves or none, or a small block would lose its direction
