@@ -16,6 +16,7 @@ cdef double ROUGH = 0.01  # of the decrease made, what a last sweep adds to a ro
 
 cdef enum:
     READ_INTERVAL = 12  # most sweeps between two looks at the gap
+    FIRST_INTERVAL = 4  # and before the first, which may wake blocks
     SETTLING_SWEEPS = 8  # most sweeps before a Newton step, while they keep zeroing coefficients
     EXACT_ROUNDS = 40  # most rounds spent on exactness once the tolerance is met
 
@@ -84,14 +85,14 @@ cdef class Descent(Arena):
 
     cdef int sweep_awhile(self) except -1 nogil:
         """Sweep until it is time for a step on the support, or for a look at the gap."""
-        cdef Py_ssize_t count
+        cdef Py_ssize_t count, interval = READ_INTERVAL if self.n_sweeps else FIRST_INTERVAL
         cdef double expected = 0 if self.goal.rough else self.planner.expected_sweeps(self.goal.tol)
         if self.sweeper.wake():
             self.anderson.count = 0
         cdef double cost = self.sweeper.cost(self.model), cheapest = cost, sweeping, stepping = 0
         if not self.factored and self.planner.allows(False):
             cheapest = min(cost, self.sweeper.cost(self.residual_updates))
-        for count in range(1, min(<Py_ssize_t>READ_INTERVAL, self.iterations_left) + 1):
+        for count in range(1, min(interval, self.iterations_left) + 1):
             if count > 1 and not (self.factored or self.sweeper.shuffles):
                 self.anderson.extrapolate(self.model, self.sweeper.step)
             self.progress = self.sweeper.sweep(self.model)
