@@ -457,3 +457,18 @@ def test_ridge_cv_over_several_bands_of_rows(storage, alphas):
     assert_allclose(kept.cv_results_, theirs.cv_results_, rtol=1e-6, atol=1e-10)
     assert lean.alpha_ == theirs.alpha_
     assert lean.best_score_ == pytest.approx(theirs.best_score_, rel=1e-9)
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.parametrize("alpha", [1.0, [0.1, 30.0, 1.0]])
+def test_wide_sparse_ridge_meets_the_tolerance(alpha, fit_intercept):
+    rng = np.random.default_rng(0)
+    X = sp.random_array((3000, 9000), density=0.002, format="csr", rng=rng)
+    Y, weight = rng.standard_normal((3000, 3)) * [1e-5, 1, 0] + 2, 1.0 + np.arange(3000) % 3
+    model = riata.Ridge(alpha, fit_intercept=fit_intercept).fit(X, Y, weight)
+    options = dict(l1_ratio=0, sample_weight=weight, fit_intercept=fit_intercept)
+    for k, strength in enumerate(np.broadcast_to(alpha, 3) / weight.sum()):
+        best = riata.solve(X, Y[:, k], strength, tol=1e-12, **options)
+        there = np.average((Y[:, k] - model.predict(X)[:, k]) ** 2, weights=weight) / 2
+        there += strength * model.coef_[k] @ model.coef_[k] / 2
+        assert there <= best.objective * (1 + 1e-6) + 1e-30

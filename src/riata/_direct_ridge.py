@@ -11,7 +11,31 @@ from ._inputs import Floats
 from ._moments import gram_cost, gram_matrix, row_products, row_products_cost
 from ._options import Settings
 from ._views import LARGE_OFFSET, Statistics, centre_rows, view_of
-from ._wide_ridge import AFFORDABLE
+from ._wide_ridge import AFFORDABLE, LEAST_ALPHA
+
+Solution = tuple[Floats, Floats, np.ndarray]  # each target's coefficients, intercept and steps
+
+USUAL_PASSES = 60  # over X, of an iterative fit
+MOST_STEPS = 100  # of conjugate gradients, before a preconditioned method would be better
+
+
+def solve_ridge(
+    design: Design, targets: np.ndarray, alphas: Floats, settings: Settings
+) -> Solution | None:
+    """Without penalty factors or bounds. None where the general solver is the better way."""
+    (n, p), size = design.shape, min(design.shape)
+    if design.is_operator or design.is_remote or (p < n and len(alphas) == 1):
+        return None
+    cost = gram_cost(design) if p < n else row_products_cost(design)
+    cost += len(set(alphas.tolist())) * 0.012 * size**3
+    iterating = USUAL_PASSES * design.matrix.pass_cost * len(alphas)
+    direct = 24 * size**2 <= settings.memory_budget and cost <= max(iterating, AFFORDABLE)
+    if not (direct or (p >= n and design.is_sparse)):
+        return None
+    rows = WeightedRows(Data.of(design, targets, settings), settings)
+    if not direct:
+        return rows.iterate(alphas, settings.tol, min(settings.max_iter, MOST_STEPS))
+    return rows.solve(alphas) if rows.resolves(alphas.min()) else None
 
 
 class WeightedRows:
@@ -22,20 +46,12 @@ class WeightedRows:
     """
 
     def __init__(self, data: Data, settings: Settings) -> None:
-        if 3 * min(data.design.shape) ** 2 > settings.memory_budget:
-            raise MemoryError("X is too large for a Gram matrix: cross-validate on a few folds")
-        self.view, design, shift = view_of(data, settings, None)
-        self.design, self.centre, (n, p) = design, Statistics.of(self.view).centre, design.shape
+        self.data, self.settings = data, settings
+        self.view, self.design, shift = view_of(data, settings, None)
+        self.centre, (n, p) = Statistics.of(self.view).centre, data.design.shape
         self.x_mean = self.centre if shift is None else self.centre + shift
         self.root, self.tall = np.sqrt(data.weight), p < n
         self.mean_leverage = settings.fit_intercept * data.weight
-        if self.tall:
-            self.gram = gram_matrix(data, self.view, settings)
-        else:
-            self.gram = row_products(design, self.view)
-            self.gram *= data.weight[0] if data.uniform else np.outer(self.root, self.root)
-        # Centring leaves XX' singular along the root of the weights. A factor lifts that direction.
-        self.lift = self.gram.trace() / len(self.gram)
         y = data.y if data.offset is None else data.y - data.offset
         if settings.fit_intercept:
             self.y, self.y_mean = centre_rows(y, data.weight)
@@ -44,10 +60,25 @@ class WeightedRows:
         self.y *= self.root
 
     @cached_property
+    def gram(self) -> Floats:
+        if 3 * min(self.design.shape) ** 2 > self.settings.memory_budget:
+            raise MemoryError("X is too large for a Gram matrix: cross-validate on a few folds")
+        if self.tall:
+            return gram_matrix(self.data, self.view, self.settings)
+        gram = row_products(self.design, self.view)
+        gram *= self.data.weight[0] if self.data.uniform else np.outer(self.root, self.root)
+        return gram
+
+    @property
+    def lift(self) -> float:
+        """Centring leaves XX' singular along the root of the weights. A factor adds this there."""
+        return self.gram.trace() / len(self.gram)
+
+    @cached_property
     def right(self) -> Floats:
         return self.transposed_times(self.y) if self.tall else self.y
 
-    def times(self, right: Floats, rows: slice) -> Floats:
+    def times(self, right: Floats, rows: slice = slice(None)) -> Floats:
         """X[rows] @ right"""
         X = self.design.values if rows == slice(None) else self.design.rows[rows]
         if self.view.largest_offset > LARGE_OFFSET:
@@ -61,9 +92,11 @@ class WeightedRows:
     def transposed_times(self, left: Floats) -> Floats:
         """left @ X"""
         X, left = self.design.values, np.multiply(left, self.root, order="C")
-        if len(left) > 2 and X.dtype == float and self.view.largest_offset <= LARGE_OFFSET:
-            return left @ X - np.outer(left.sum(axis=1), self.centre)
-        return np.frombuffer(self.view.correlate(left)).reshape(len(left), -1)
+        if X.dtype != float or self.view.largest_offset > LARGE_OFFSET:
+            return np.frombuffer(self.view.correlate(left)).reshape(len(left), -1)
+        product = left @ X
+        product -= left.sum(axis=1, keepdims=True) * self.centre
+        return product
 
     def resolves(self, alpha: float) -> bool:
         """Whether rounding in the Gram matrix is negligible beside alpha."""
@@ -80,25 +113,39 @@ class WeightedRows:
         matrix.flat[:: len(matrix) + 1] += alpha
         return lapack.dpotrf(matrix.T, overwrite_a=True)[0]
 
-    def solve(self, alphas: Floats) -> tuple[Floats, Floats]:
-        """The coefficients and intercepts, given an alpha for each target."""
+    def solve(self, alphas: Floats) -> Solution:
+        """By factors, given an alpha for each target."""
         solution = np.empty_like(self.right)
         for alpha in set(alphas.tolist()):
             same = alphas == alpha
             solution[same] = lapack.dpotrs(self.factor(alpha), self.right[same].T)[0].T
-        return self.expand(solution)
+        return *self.expand(solution), np.ones(len(alphas), int)
+
+    def iterate(self, alphas: Floats, tol: float, most_steps: int) -> Solution | None:
+        """By conjugate gradients on wide rows, without `gram`.
+
+        The duality gap is half the squared residual, and the dual's value alpha * solution @ y / 2.
+        """
+        if tol < 1e-13 or alphas.min() <= LEAST_ALPHA * Statistics.of(self.view).variance.sum():
+            return None  # rounding would matter
+        solution, residual, direction = np.zeros_like(self.y), self.y.copy(), self.y.copy()
+        squares, strength = _dots(residual, residual), alphas[:, None]
+        for step in range(most_steps):
+            if (squares <= tol * strength * _dots(solution, self.y)).all():
+                return *self.expand(solution), np.full(len(alphas), step)
+            image = self.times(self.transposed_times(direction).T).T + strength * direction
+            length = squares / np.where(squares > 0, _dots(direction, image), 1)
+            solution += length * direction
+            residual -= length * image
+            before, squares = squares, _dots(residual, residual)
+            direction = residual + squares / np.where(before > 0, before, 1) * direction
+        return None
 
     def expand(self, solution: Floats) -> tuple[Floats, Floats]:
+        """The coefficients and intercepts."""
         coef = solution if self.tall else self.transposed_times(solution)
         return coef, self.y_mean - coef @ self.x_mean
 
 
-def direct_ridge_pays(design: Design, alphas: Floats) -> bool:
-    """Whether `WeightedRows.solve` beats a fit for each target. One tall fit is no slower."""
-    (n, p), size = design.shape, min(design.shape)
-    if design.is_operator or design.is_remote or (p < n and len(alphas) == 1):
-        return False
-    products = gram_cost(design) if p < n else row_products_cost(design)
-    cost = products + len(set(alphas.tolist())) * 0.012 * size**3
-    iterating = 60 * design.matrix.pass_cost * len(alphas)
-    return 24 * size**2 <= Settings.memory_budget and cost <= max(iterating, AFFORDABLE)
+def _dots(a: Floats, b: Floats) -> Floats:
+    return np.einsum("ij,ij->i", a, b)[:, None]

@@ -54,6 +54,7 @@ cdef double quantise(Py_ssize_t n, const double* x, int16_t* out,
 cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y,
                           const int16_t* upcoming) noexcept nogil
 
+cdef Py_ssize_t count_falls(Py_ssize_t n, const index* x) noexcept nogil
 cdef double sparse_dot(Py_ssize_t n, const real* x, const index* rows,
                        const double* y) noexcept nogil
 cdef void sparse_axpy(Py_ssize_t n, double a, const real* x, const index* rows, double* y,

@@ -387,6 +387,15 @@ cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y,
     return result
 
 
+cdef Py_ssize_t count_falls(Py_ssize_t n, const index* x) noexcept nogil:
+    """How many entries are not above the one before, for n below 2**32."""
+    cdef Py_ssize_t i
+    cdef unsigned int count = 0
+    for i in range(1, n):
+        count += x[i] <= x[i - 1]
+    return count
+
+
 cdef double sparse_dot(Py_ssize_t n, const real* x, const index* rows,
                        const double* y) noexcept nogil:
     cdef double a = 0, b = 0, c = 0, d = 0

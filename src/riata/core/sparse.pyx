@@ -244,9 +244,7 @@ cdef bint all_rise(const index* indices, const Py_ssize_t* start, Py_ssize_t n_l
                    Py_ssize_t limit) noexcept nogil:
     """Whether these lines' indices rise within range: they then fall only where a line starts."""
     cdef Py_ssize_t line, e
-    cdef unsigned int n_falls = 0
-    for e in range(start[0] + 1, start[n_lines]):
-        n_falls += indices[e] <= indices[e - 1]
+    cdef Py_ssize_t n_falls = kernels.count_falls(start[n_lines] - start[0], indices + start[0])
     for line in range(n_lines):
         e = start[line]
         if e < start[line + 1]:

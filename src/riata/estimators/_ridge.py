@@ -11,7 +11,7 @@ from sklearn.metrics import get_scorer
 from .. import solve, solve_many
 from .._data import Data
 from .._design import Design
-from .._direct_ridge import WeightedRows, direct_ridge_pays
+from .._direct_ridge import Solution, WeightedRows, solve_ridge
 from .._inputs import Floats, as_floats, as_vector
 from .._leave_one_out import RidgeFactors, RidgeSpectrum, leave_one_out_fits
 from .._options import Settings
@@ -19,8 +19,6 @@ from .._threads import serial_blas
 from ._base import Bounded, Penalised, Regressor, parameters
 from ._search import Metadata, Scored, fold_paths, score_folds
 from ._translate import as_options, row_weights
-
-Solution = tuple[Floats, Floats, np.ndarray]  # each target's coefficients, intercept and sweeps
 
 
 @parameters
@@ -66,26 +64,14 @@ class Ridge(Bounded, Regressor, Penalised):
         options = self._options(l1_ratio=0.0, sample_weight=sample_weight)
         if self.solver in ("cholesky", "svd"):
             options["tol"] = 0.0
-        solution = _solve_directly(design, targets, alphas, options)
+        solution = None
+        if not (options.keys() & {"penalty_factor", "lower", "upper"} or options.get("standardize")):
+            with serial_blas(design.size):
+                solution = solve_ridge(design, targets, alphas, Settings.of(options))
         coef, intercept, n_iter = solution or _solve_each(design, targets, alphas, options)
         self._store(coef[0] if len(coef) == 1 else coef, np.reshape(intercept, y.shape[1:]), dtype)
         self.n_iter_, self.solver_ = np.maximum(n_iter, 1), "riata"
         return self
-
-
-def _solve_directly(
-    design: Design, targets: np.ndarray, alphas: Floats, options: dict[str, Any]
-) -> Solution | None:
-    """None, unless a factor of a Gram matrix is the best way."""
-    extras = options.keys() & {"penalty_factor", "lower", "upper"} or options.get("standardize")
-    if extras or not direct_ridge_pays(design, alphas):
-        return None
-    settings = Settings.of(options)
-    with serial_blas(design.size):
-        rows = WeightedRows(Data.of(design, targets, settings), settings)
-        if not rows.resolves(alphas.min()):
-            return None
-        return *rows.solve(alphas), np.ones(len(alphas), int)
 
 
 def _solve_each(
