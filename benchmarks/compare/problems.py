@@ -78,9 +78,9 @@ class Problem:
         }[self.family]()
 
 
-def generated(X, kind="gaussian", n_signals=40, **arguments):
+def generated(X, kind="gaussian", n_signals=40, n_outputs=5, **arguments):
     family = "gaussian" if kind == "multitask" else kind
-    return Problem(X, response(X, kind, n_signals), family, **arguments)
+    return Problem(X, response(X, kind, n_signals, n_outputs), family, **arguments)
 
 
 def ten_folds(X, **arguments):
@@ -132,6 +132,7 @@ PROBLEMS = {
     "ls-duplicates": lambda: generated(np.asfortranarray(np.tile(dense(400, 1500, 0.5), 3))),
     "ls-unscaled": lambda: generated(unscaled(dense(1000, 1500, 0.5)), lowest=1e-3),
     "ls-dense-solution": lambda: generated(dense(1500, 1000), n_signals=1000, l1_ratio=0.1),
+    "ls-dense-one": lambda: generated(np.ascontiguousarray(dense(2000, 1000)), count=1),
     "ls-weights": lambda: generated(dense(500, 5000, 0.6), weight=1.0 + np.arange(500) % 5),
     "ls-positive": lambda: generated(dense(500, 5000, 0.6), positive=True),
     "ls-float32-rows": lambda: generated(np.ascontiguousarray(dense(500, 8000, 0.5), "f4")),
@@ -146,6 +147,7 @@ PROBLEMS = {
     "multinomial-text": lambda: generated(text(), "multinomial", lowest=0.1),
     "multitask-tall": lambda: generated(dense(5000, 200, 0.8), "multitask"),
     "multitask-wide": lambda: generated(dense(400, 5000, 0.6), "multitask", lowest=0.05),
+    "multitask-many": lambda: generated(dense(1000, 100, 0.5), "multitask", n_outputs=30, count=1),
     "groups-tall": lambda: generated(dense(5000, 500, 0.8), group_size=10),
     "groups-wide": lambda: generated(dense(500, 10_000, 0.6), group_size=5, lowest=0.05),
     "huber": lambda: generated(dense(2000, 500, 0.6), "huber"),

@@ -57,6 +57,12 @@ cdef Pass new_pass(Operation operation, SparseMatrix X, const double* vector,
                 NULL, NULL, NULL)
 
 
+cdef Py_ssize_t count_parts(Py_ssize_t n_entries, Py_ssize_t n_sums) noexcept nogil:
+    """Into how many parts the rows can be split, if each needs sums of its own."""
+    cdef Py_ssize_t n_parts = min(max(n_entries // (8 * n_sums), 1), MOST_PARTS)
+    return n_parts - (n_parts == 3)
+
+
 cdef class Scratch(Arena):
     cdef Py_ssize_t* last_line
     cdef Py_ssize_t* filled
@@ -155,7 +161,10 @@ cdef class SparseMatrix(Matrix):
 
     cdef int add_rows(self, Pass job, Monitor monitor) except -1 nogil:
         """out += vector @ X. The first part of the rows adds into out, the others into copies."""
-        cdef Py_ssize_t part, p = self.n_columns, n_parts = self.count_parts(p)
+        cdef Py_ssize_t i, part, p = self.n_columns, n_read = 0
+        for i in range(self.n_rows):
+            n_read += (self.start[i + 1] - self.start[i]) * (job.vector[i] != 0)
+        cdef Py_ssize_t n_parts = count_parts(n_read, p)
         cdef Pass parts[MOST_PARTS]
         cdef double* copies = <double*>zeroed((n_parts - 1) * p * sizeof(double))
         job.operation = ADD_ROWS
@@ -169,11 +178,6 @@ cdef class SparseMatrix(Matrix):
         finally:
             free(copies)
         return 0
-
-    cdef Py_ssize_t count_parts(self, Py_ssize_t n_sums) noexcept nogil:
-        """Into how many the rows can be split, if each part needs sums of its own."""
-        cdef Py_ssize_t n_parts = min(max(self.start[self.n_lines] // (8 * n_sums), 1), MOST_PARTS)
-        return n_parts - (n_parts == 3)
 
     cdef void split_rows(self, Pass job, Pass* parts, Py_ssize_t n_parts) noexcept nogil:
         cdef Py_ssize_t part
@@ -208,7 +212,7 @@ cdef class SparseMatrix(Matrix):
                               Scratch scratch) except -1 nogil:
         """Count the columns' entries in each part of the rows, and then copy them."""
         cdef Py_ssize_t i, j, part, end = 0, count = job.selection.count
-        cdef Py_ssize_t n_parts = self.count_parts(count)
+        cdef Py_ssize_t n_parts = count_parts(self.start[self.n_lines], count)
         cdef Pass parts[MOST_PARTS]
         scratch.reserve(&scratch.wanted, self.n_columns // 64 + 1)
         scratch.reserve(&scratch.row_is_wanted, self.n_rows, 1)
