@@ -79,3 +79,11 @@ def test_early_stopping_returns_the_best_epoch():
     best = np.argmin([np.mean((epoch.predict(X[60:]) - y[60:]) ** 2) for epoch in epochs])
     assert best == fit.n_iter - 5
     assert_allclose(fit.coef, epochs[best].coef)
+
+
+def test_wide_ridge_within_bounds_on_an_operator():
+    X, y, _ = simulate("gaussian", 20, 100)
+    fits = [riata.solve(Z, y, 0.1, l1_ratio=0, lower=0) for Z in (aslinearoperator(X), X)]
+    assert fits[0].objective == pytest.approx(fits[1].objective, rel=1e-6)
+    with pytest.raises(ValueError, match="in memory"):
+        riata.leave_one_out(aslinearoperator(X), y, [1.0])

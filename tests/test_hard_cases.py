@@ -308,3 +308,22 @@ def test_multinomial_ridge_on_uncentred_columns_takes_few_steps(storage):
     fit = riata.solve(storage(X), y, 1e-3, **options)
     assert_optimal(fit, X, y, within=1e-4, **options)
     assert fit.n_iter < 35
+
+
+@pytest.mark.parametrize("update", ["auto", "covariance"])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5])
+@pytest.mark.parametrize("shape", [(20,), (20, 3)])
+@pytest.mark.parametrize("seed", range(6))
+def test_more_unpenalised_columns_than_rows(seed, shape, l1_ratio, update):
+    rng = np.random.default_rng(seed)
+    X, y = rng.standard_normal((20, 100)), rng.standard_normal(shape)
+    options = dict(penalty_factor=np.arange(100) >= 25, l1_ratio=l1_ratio, update=update)
+    fit = riata.solve(X, y, 0.1, max_iter=100, **options)
+    assert_allclose(fit.predict(X), y, atol=1e-9)
+    assert abs(fit.coef[..., 25:]).max() < 1e-9 and abs(fit.coef).max() < 100
+
+
+def test_leave_one_out_with_constant_columns_predicts_the_others_mean():
+    y = np.arange(20.0)
+    loss = riata.leave_one_out(np.ones((20, 2)), y, [1, 0.1]).loss
+    assert_allclose(loss.T, [(y - (y.sum() - y) / 19) ** 2] * 2)

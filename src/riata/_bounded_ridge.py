@@ -36,13 +36,10 @@ class DualNewton:
     @classmethod
     def of(cls, problem: Problem) -> "DualNewton | None":
         settings = problem.settings
-        if settings.l1_ratio or type(settings.family) is not Gaussian or problem.data is None:
+        if not problem.is_wide_ridge() or type(settings.family) is not Gaussian:
             return None
         n, p = problem.data.design.shape
-        special = settings.penalty, settings.coef_init, settings.batch_size, problem.ridge
-        if any(option is not None for option in special) or settings.solver == "gradient":
-            return None
-        if p < 2 * n or 24 * n * n > settings.memory_budget or not settings.max_iter:
+        if p < 2 * n or settings.coef_init is not None or not settings.max_iter:
             return None
         bounds, factor = column_bounds(settings, p), column_factors(settings, p)
         return cls(problem, bounds, factor) if bounds and factor.all() else None

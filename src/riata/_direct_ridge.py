@@ -46,6 +46,8 @@ class WeightedRows:
     """
 
     def __init__(self, data: Data, settings: Settings) -> None:
+        if data.design.is_operator or data.design.is_remote:
+            raise ValueError("leave-one-out errors need X in memory: cross-validate on a few folds")
         self.data, self.settings = data, settings
         self.view, self.design, shift = view_of(data, settings, None)
         self.centre, (n, p) = Statistics.of(self.view).centre, data.design.shape

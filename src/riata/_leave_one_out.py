@@ -100,7 +100,7 @@ class RidgeSpectrum:
         They come a band of rows at a time. `shrink` multiplies the alphas, row by row.
         """
         rows, unfitted = self.rows, self.alphas / (self.values[:, None] + self.alphas)
-        loadings = (self.loadings.T[..., None] * unfitted[:, None]).reshape(len(unfitted), -1)
+        loadings = np.hstack([loading[:, None] * unfitted for loading in self.loadings])
         for band in _bands(rows):
             basis = rows.times(self.vectors, band) if rows.tall else self.vectors[band]
             squares = basis * basis

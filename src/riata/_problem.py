@@ -55,6 +55,16 @@ class Problem:
             self.view, self.make_loss(), self.penalty_maker()(), **self.solver_arguments()
         )
 
+    def is_wide_ridge(self) -> bool:
+        """Whether this is a plain L2 penalty on rows in memory, and XX' is the smaller product."""
+        settings = self.settings
+        if settings.l1_ratio or self.data is None or self.design is None or self.view is None:
+            return False
+        (n, p), special = self.design.shape, (settings.penalty, settings.batch_size, self.ridge)
+        if any(option is not None for option in special) or settings.solver == "gradient":
+            return False
+        return p > n and 40 * n * n <= settings.memory_budget and settings.update == "auto"
+
     def new_path(self, solver: Any) -> Any:
         return Path(solver)
 

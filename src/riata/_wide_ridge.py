@@ -26,14 +26,10 @@ LEAST_ALPHA = 1e-9  # of the total variance; with less curvature, rounding in X 
 def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> "RowSpan | None":
     """The reduced problem, if it applies and pays. `lowest` is None on an automatic grid."""
     settings, design = problem.settings, problem.design
-    if settings.l1_ratio or problem.data is None or design is None or problem.view is None:
+    if not problem.is_wide_ridge() or settings.lower is not None or settings.upper is not None:
         return None
+    assert design is not None
     n, p = design.shape
-    if p <= n or 40 * n * n > settings.memory_budget or settings.solver == "gradient":
-        return None
-    special = settings.lower, settings.upper, settings.penalty, problem.ridge, settings.batch_size
-    if any(option is not None for option in special) or settings.update != "auto":
-        return None
     if settings.coef_init is not None and settings.max_iter < type(settings).max_iter:
         return None  # the start matters
     iterating = (30 + 20 * n_alphas) * 3 * design.matrix.pass_cost * len(problem.data.y)

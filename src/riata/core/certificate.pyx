@@ -44,7 +44,10 @@ cdef class Certificate(Arena):
         for v in range(self.size):
             magnitude += self.hessian.length[v] * fabs(self.working_set.coef[v])
         self.noise = 16 * DBL_EPSILON * magnitude
-        self.reference = max(sqrt(2 * max(self.null_loss, fabs(loss))), self.noise, 1e-300)
+        self.reference = sqrt(2 * max(self.null_loss, fabs(loss)))
+        if self.null_loss > 0:  # huge coefficients must not excuse any error
+            self.noise = min(self.noise, 1e-3 * self.reference)
+        self.reference = max(self.reference, self.noise, 1e-300)
 
     cdef int read(self, Quadratic model) except -1 nogil:
         cdef Py_ssize_t v

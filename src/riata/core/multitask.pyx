@@ -116,6 +116,7 @@ cdef class TaskPreconditioner(Preconditioner):
         self.n_held = 0
 
     cdef int extend(self, Quadratic model, Py_ssize_t count) except -1 nogil:
+        """The newcomers are the whole support, since `price` keeps nothing when there are any."""
         cdef Py_ssize_t b, k, v, place = 0, K = self.n_tasks, m = count // K
         cdef const double* coef = self.working_set.coef
         cdef double length, bend, square

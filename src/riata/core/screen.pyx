@@ -192,12 +192,15 @@ cdef class Screen(Arena):
                     selection.count += 1
         cdef Py_ssize_t width = selection.count if self.matrix.by_column else self.matrix.n_columns
         self.reserve(&self.correlation, K * width)
-        if self.matrix.scans and self.view.primed:
+        cdef bint relative = self.matrix.scans and self.view.primed and K == 1
+        if relative:
             self.reserve(&self.change, self.matrix.n_rows)
-            if self.view.subtract_probe(dual, self.change):
-                dual = self.change
+            relative = self.view.subtract_probe(dual, self.change)
+        if relative:
+            dual = self.change
         self.matrix.correlate(&selection, dual, K, self.correlation, self.working_set.monitor)
-        kernels.axpy(width * (dual == self.change), 1, self.view.product, self.correlation)
+        if relative:
+            kernels.axpy(width, 1, self.view.product, self.correlation)
         self.spent += self.working_set.monitor.work - work
         if not self.matrix.by_column:
             self.known = self.correlation

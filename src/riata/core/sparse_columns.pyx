@@ -20,7 +20,7 @@ cdef class SparseColumns(Columns):
         return self.column + self.count
 
     cdef int append(self, Py_ssize_t count, bint in_place) except -1 nogil:
-        """Add the planned columns. Unless they point into X, they get room for their entries."""
+        """Add the planned columns. Unless they point into X, they get room, one after another."""
         cdef Py_ssize_t slot, total = 0
         for slot in range(self.count, self.count + count):
             total += self.column[slot].size

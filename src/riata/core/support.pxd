@@ -38,5 +38,5 @@ cdef class SupportNewton(Arena):
     cdef int walk(self) except -1 nogil
     cdef double multiply(self, Quadratic model) except? -1 nogil
     cdef double penalty_curvature(self) noexcept nogil
-    cdef double least_curvature(self) noexcept nogil
+    cdef double extent(self) noexcept nogil
     cdef double backtrack(self, double length, double curvature) noexcept nogil

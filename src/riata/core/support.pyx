@@ -3,11 +3,12 @@
 Sweeps find the support; this finishes. With an exact factor, one step is the solution.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 
 from . cimport kernels
 from .memory cimport clear, copy
 from .penalty cimport Block
+from .working_set cimport has_free_columns
 
 
 cdef class SupportNewton(Arena):
@@ -24,8 +25,12 @@ cdef class SupportNewton(Arena):
         cdef Py_ssize_t m = self.working_set.size, n_steps = 0, limiting, v
         cdef double* coef = self.working_set.coef
         cdef double work, slope, curvature, bend, length, limit, error, before = 0, momentum
-        cdef bint restart = True, walked
+        cdef double extent
+        cdef bint restart = True, walked, blind
         cdef bint kinks = self.penalty.l1_ratio > 0 or self.penalty.lower or self.penalty.upper
+        # Along dependent columns with no penalty, nothing would end a step that follows rounding.
+        cdef bint flat = factored and (self.penalty.alpha == 0
+                                       or has_free_columns(self.working_set))
         self.factored = factored
         self.prepare(model, n_blocks)
         error = self.find_downhill()
@@ -47,10 +52,15 @@ cdef class SupportNewton(Arena):
 
             slope = kernels.dot(m, self.downhill, self.direction)
             curvature = self.multiply(model)
-            bend = max(curvature + self.penalty_curvature(), self.least_curvature())
+            # Less curvature is rounding error, and would send a step far along dependent columns.
+            extent = self.extent()
+            bend = max(curvature + self.penalty_curvature(), 1e-14 * extent * extent)
             if not slope > 0:
                 break
             length = min(slope / bend, limit)
+            blind = flat and slope <= self.certificate.noise * extent
+            if blind:
+                length = min(length, 1.0)
             if walked and slope > bend / 2:
                 length = 1  # not the best length, but it keeps the zeros
             if self.penalty.curved:
@@ -65,7 +75,7 @@ cdef class SupportNewton(Arena):
             kernels.axpy(model.state_size, length, self.moved_state, model.state)
             kernels.axpy(m, length, self.product, self.correlation)
             self.decrease += length * (slope - length * bend / 2)
-            restart = walked or length == limit
+            restart = blind or walked or length == limit
             if factored and n_steps and not restart:
                 self.preconditioner.waste += self.working_set.monitor.work - work
             n_steps += 1
@@ -180,10 +190,10 @@ cdef class SupportNewton(Arena):
                                        self.direction + block.start, self.scratch + block.start)
         return kernels.dot(m, self.direction, self.scratch)
 
-    cdef double least_curvature(self) noexcept nogil:
-        """Any less is rounding error, and would send a step far along dependent columns."""
+    cdef double extent(self) noexcept nogil:
+        """The length of `direction`, in columns' norms."""
         kernels.multiply(self.working_set.size, self.direction, self.hessian.length, self.scratch)
-        return 1e-14 * kernels.dot(self.working_set.size, self.scratch, self.scratch)
+        return sqrt(kernels.dot(self.working_set.size, self.scratch, self.scratch))
 
     cdef double backtrack(self, double length, double curvature) noexcept nogil:
         """Halve the step until it lowers the objective with the true penalty."""
