@@ -323,6 +323,17 @@ def test_more_unpenalised_columns_than_rows(seed, shape, l1_ratio, update):
     assert abs(fit.coef[..., 25:]).max() < 1e-9 and abs(fit.coef).max() < 100
 
 
+@pytest.mark.parametrize("alpha", [0, 1e-18, 1e-14])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5])
+@pytest.mark.parametrize("shape", [(20,), (20, 3)])
+def test_dependent_columns_without_a_noticeable_penalty(shape, l1_ratio, alpha):
+    for rng in map(np.random.default_rng, range(25)):
+        X, y = np.tile(rng.standard_normal((20, 10)) + 2, 2), rng.standard_normal(shape)
+        Z = np.c_[X, np.ones(20)]
+        fit = riata.solve(X, y, alpha, l1_ratio=l1_ratio, max_iter=2000)
+        assert_allclose(fit.predict(X), Z @ np.linalg.lstsq(Z, y)[0], atol=1e-7)
+
+
 def test_leave_one_out_with_constant_columns_predicts_the_others_mean():
     y = np.arange(20.0)
     loss = riata.leave_one_out(np.ones((20, 2)), y, [1, 0.1]).loss

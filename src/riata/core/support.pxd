@@ -29,6 +29,7 @@ cdef class SupportNewton(Arena):
 
     cdef Py_ssize_t run(self, Quadratic model, Py_ssize_t n_blocks, bint factored,
                         double reduction, Py_ssize_t max_steps) except -1 nogil
+    cdef bint may_be_flat(self) noexcept nogil
     cdef int prepare(self, Quadratic model, Py_ssize_t n_blocks) except -1 nogil
     cdef double find_downhill(self) noexcept nogil
     cdef int precondition(self, const double* right, double* out) except -1 nogil

@@ -3,6 +3,7 @@
 Sweeps find the support; this finishes. With an exact factor, one step is the solution.
 """
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 
 from . cimport kernels
@@ -28,9 +29,7 @@ cdef class SupportNewton(Arena):
         cdef double extent
         cdef bint restart = True, walked, blind
         cdef bint kinks = self.penalty.l1_ratio > 0 or self.penalty.lower or self.penalty.upper
-        # Along dependent columns with no penalty, nothing would end a step that follows rounding.
-        cdef bint flat = factored and (self.penalty.alpha == 0
-                                       or has_free_columns(self.working_set))
+        cdef bint flat = factored and self.may_be_flat()
         self.factored = factored
         self.prepare(model, n_blocks)
         error = self.find_downhill()
@@ -60,7 +59,7 @@ cdef class SupportNewton(Arena):
             length = min(slope / bend, limit)
             blind = flat and slope <= self.certificate.noise * extent
             if blind:
-                length = min(length, 1.0)
+                length = min(length, 1.0)  # the slope may be all rounding
             if walked and slope > bend / 2:
                 length = 1  # not the best length, but it keeps the zeros
             if self.penalty.curved:
@@ -81,6 +80,12 @@ cdef class SupportNewton(Arena):
             n_steps += 1
             error = self.find_downhill() if length > 0 else 0
         return n_steps
+
+    cdef bint may_be_flat(self) noexcept nogil:
+        """Whether some columns feel no penalty. If they are dependent, nothing ends a step."""
+        cdef double noise = self.certificate.noise
+        return has_free_columns(self.working_set) or (
+            self.working_set.penalty_value(self.working_set.coef) <= noise * noise / DBL_EPSILON)
 
     cdef int prepare(self, Quadratic model, Py_ssize_t n_blocks) except -1 nogil:
         cdef Py_ssize_t b, v, m = self.working_set.size
