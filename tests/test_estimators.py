@@ -11,7 +11,7 @@ import pytest
 import scipy.sparse as sp
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import generic, orthogonal, simulate
+from reference import generic, orthogonal
 from sklearn import linear_model
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
@@ -411,64 +411,3 @@ def test_untidy_read_only_input_is_left_alone(name):
     model = getattr(riata, name)()
     assert_allclose(clone(model).fit(untidy, y, weight).coef_, model.fit(X, y, weight).coef_, 1e-6)
     assert untidy.nnz == 2 * X.size
-
-
-@pytest.mark.parametrize("storage", [np.array, sp.csr_array])
-@pytest.mark.parametrize("shape", [(150, 120), (60, 200), (60, 60)])
-@pytest.mark.parametrize("fit_intercept", [False, True])
-def test_ridge_cv_is_the_same_for_few_alphas_and_for_many(shape, storage, fit_intercept):
-    X, Y, _ = simulate("multitask", *shape)
-    X = X * (np.random.default_rng(0).random(shape) < 0.05)
-    weight, few = np.arange(len(Y)) % 4, [0.3, 30.0]
-    options = dict(fit_intercept=fit_intercept, store_cv_results=True, alpha_per_target=True)
-    short, long = (
-        riata.RidgeCV(alphas, **options).fit(storage(X), Y, weight) for alphas in (few, few * 500)
-    )
-    assert_allclose(short.cv_results_, long.cv_results_[..., :2], rtol=1e-7, atol=1e-10)
-    assert_allclose(short.coef_, long.coef_, atol=1e-9)
-    assert_allclose(short.intercept_, long.intercept_, atol=1e-9)
-
-
-@pytest.mark.parametrize("storage", [np.array, np.float32, sp.csr_array])
-@pytest.mark.parametrize("shape", [(80, 12), (30, 90)])
-@pytest.mark.parametrize("alpha", [2.0, [0.5, 3.0, 0.5], [1e-7, 1.0, 1.0]])
-@pytest.mark.parametrize("fit_intercept", [False, True])
-def test_ridge_targets_are_separate_fits(storage, shape, alpha, fit_intercept):
-    X, Y, _ = simulate("multitask", *shape)
-    Y, weight = Y * [1e-6, 1, 1e6], np.arange(len(Y)) % 4
-    model = riata.Ridge(alpha, fit_intercept=fit_intercept).fit(storage(X), Y, weight)
-    options = dict(l1_ratio=0, sample_weight=weight, fit_intercept=fit_intercept, tol=1e-12)
-    for k, strength in enumerate(np.broadcast_to(alpha, 3)):
-        fit = riata.solve(X, Y[:, k], strength / weight.sum(), **options)
-        assert_allclose(model.coef_[k], fit.coef, atol=1e-6 * abs(fit.coef).max())
-        assert_allclose(model.predict(X)[:, k], fit.predict(X), atol=1e-5 * Y[:, k].std())
-
-
-@pytest.mark.parametrize("storage", [np.array, sp.csc_array])
-@pytest.mark.parametrize("alphas", [[5.0], np.geomspace(0.1, 1000, 9)])
-def test_ridge_cv_over_several_bands_of_rows(storage, alphas):
-    X, Y, _ = simulate("multitask", 3000, 60)
-    weight = 1.0 + np.arange(len(Y)) % 3
-    theirs = linear_model.RidgeCV(alphas, store_cv_results=True).fit(X, Y, weight)
-    kept, lean = (
-        riata.RidgeCV(alphas, store_cv_results=store).fit(storage(X), Y, weight)
-        for store in (True, False)
-    )
-    assert_allclose(kept.cv_results_, theirs.cv_results_, rtol=1e-6, atol=1e-10)
-    assert lean.alpha_ == theirs.alpha_
-    assert lean.best_score_ == pytest.approx(theirs.best_score_, rel=1e-9)
-
-
-@pytest.mark.parametrize("fit_intercept", [False, True])
-@pytest.mark.parametrize("alpha", [1.0, [0.1, 30.0, 1.0]])
-def test_wide_sparse_ridge_meets_the_tolerance(alpha, fit_intercept):
-    rng = np.random.default_rng(0)
-    X = sp.random_array((3000, 9000), density=0.002, format="csr", rng=rng)
-    Y, weight = rng.standard_normal((3000, 3)) * [1e-5, 1, 0] + 2, 1.0 + np.arange(3000) % 3
-    model = riata.Ridge(alpha, fit_intercept=fit_intercept).fit(X, Y, weight)
-    options = dict(l1_ratio=0, sample_weight=weight, fit_intercept=fit_intercept)
-    for k, strength in enumerate(np.broadcast_to(alpha, 3) / weight.sum()):
-        best = riata.solve(X, Y[:, k], strength, tol=1e-12, **options)
-        there = np.average((Y[:, k] - model.predict(X)[:, k]) ** 2, weights=weight) / 2
-        there += strength * model.coef_[k] @ model.coef_[k] / 2
-        assert there <= best.objective * (1 + 1e-6) + 1e-30

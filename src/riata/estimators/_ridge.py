@@ -65,7 +65,9 @@ class Ridge(Bounded, Regressor, Penalised):
         if self.solver in ("cholesky", "svd"):
             options["tol"] = 0.0
         solution = None
-        if not (options.keys() & {"penalty_factor", "lower", "upper"} or options.get("standardize")):
+        if not (
+            options.keys() & {"penalty_factor", "lower", "upper"} or options.get("standardize")
+        ):
             with serial_blas(design.size):
                 solution = solve_ridge(design, targets, alphas, Settings.of(options))
         coef, intercept, n_iter = solution or _solve_each(design, targets, alphas, options)
