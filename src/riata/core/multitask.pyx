@@ -110,6 +110,13 @@ cdef class TaskPreconditioner(Preconditioner):
             return Plan(size, 0, afresh)
         return Plan(size, kept, cost)
 
+    cdef double forecast(self, Plan plan, double horizon) noexcept nogil:
+        """Blocks join at nearly every alpha, and several times in a lone fit."""
+        cdef double solving = product_cost(plan.size / self.n_tasks, self.n_tasks)
+        if not self.penalty.curved:
+            return plan.cost / horizon + 6 * solving
+        return (1.5 + 3.5 / horizon) * self.price(plan.size, 0).cost + 24 * solving
+
     cdef void reset(self) noexcept nogil:
         Preconditioner.reset(self)
         self.radial.reset()

@@ -83,12 +83,10 @@ cdef class Planner:
         cdef double side = plan.size / self.preconditioner.n_tasks
         if not self.has_room(side * (1 if self.preconditioner.n_tasks == 1 else 1.5)):
             return INFINITY
-        # Two solves, and one more for each variable that leaves: about one in a hundred.
-        cdef double solving = 0.3 * plan.size * side * (2 + side / 100)
-        if self.hessian.working_set.penalty.curved:  # its curvature turns with every step
-            horizon = min(horizon, 3.0)
-        return self.overrun * (plan.cost / horizon + solving + min(
-            self.model_cost(True, plan, horizon), self.model_cost(False, plan, horizon)))
+        cdef double factoring = self.preconditioner.forecast(plan, horizon)
+        horizon = self.preconditioner.lifetime(horizon)
+        return self.overrun * (factoring + min(self.model_cost(True, plan, horizon),
+                                               self.model_cost(False, plan, horizon)))
 
     cdef bint can_be_exact(self, double tol, double n_alphas) noexcept nogil:
         """Whether Newton steps down to rounding level are affordable."""

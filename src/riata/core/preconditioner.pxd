@@ -29,6 +29,8 @@ cdef class Preconditioner(Arena):
     cdef bint is_smooth(self, Py_ssize_t b) noexcept nogil
     cdef Plan plan(self) noexcept nogil
     cdef Plan price(self, double size, double kept) noexcept nogil
+    cdef double forecast(self, Plan plan, double horizon) noexcept nogil
+    cdef double lifetime(self, double horizon) noexcept nogil
     cdef void reset(self) noexcept nogil
     cdef int update(self, Quadratic model) except -1 nogil
     cdef int append(self, Quadratic model) except -1 nogil

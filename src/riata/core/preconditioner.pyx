@@ -44,6 +44,15 @@ cdef class Preconditioner(Arena):
             return Plan(size, 0, afresh)
         return Plan(size, kept, cost)
 
+    cdef double forecast(self, Plan plan, double horizon) noexcept nogil:
+        """Nanoseconds for each of the next `horizon` alphas, in factorising and solving."""
+        # Two solves, and one more for each variable that leaves: about one in a hundred.
+        return plan.cost / self.lifetime(horizon) + 0.3 * plan.size ** 2 * (2 + plan.size / 100)
+
+    cdef double lifetime(self, double horizon) noexcept nogil:
+        """How many of those alphas a factor serves. A norm's curvature turns with every step."""
+        return min(horizon, 3.0) if self.penalty.curved else horizon
+
     cdef void reset(self) noexcept nogil:
         self.factor.reset()
         self.n_blocks, self.waste, self.version = 0, 0, self.hessian.version

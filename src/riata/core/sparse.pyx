@@ -161,10 +161,7 @@ cdef class SparseMatrix(Matrix):
 
     cdef int add_rows(self, Pass job, Monitor monitor) except -1 nogil:
         """out += vector @ X. The first part of the rows adds into out, the others into copies."""
-        cdef Py_ssize_t i, part, p = self.n_columns, n_read = 0
-        for i in range(self.n_rows):
-            n_read += (self.start[i + 1] - self.start[i]) * (job.vector[i] != 0)
-        cdef Py_ssize_t n_parts = count_parts(n_read, p)
+        cdef Py_ssize_t part, p = self.n_columns, n_parts = count_parts(self.start[self.n_lines], p)
         cdef Pass parts[MOST_PARTS]
         cdef double* copies = <double*>zeroed((n_parts - 1) * p * sizeof(double))
         job.operation = ADD_ROWS
