@@ -90,6 +90,11 @@ def threads():
             text,
             {"alphas": 20, "alpha_min_ratio": 0.3, "memory_budget": 1e8},
         ),
+        "long CSR path": (
+            riata.path,
+            text,
+            {"alphas": 20, "alpha_min_ratio": 0.02, "memory_budget": 1e8},
+        ),
         "tall 10-fold CV": (riata.cross_validate, tall, {"cv": 10, "alphas": 100}),
         "wide 10-fold CV": (riata.cross_validate, dense(400, 8000, 0.3), {"cv": 10}),
         "text 10-fold CV": (

@@ -93,7 +93,8 @@ cdef class Planner:
         cdef double allowance = EXACTNESS_ALLOWANCE / n_alphas
         allowance *= min(-log10(tol) / 6, 1.0) ** 4  # a loose tol asks for speed
         if self.hessian.loss.quadratic:
-            if self.used_factor:  # it may still beat sweeps
+            # A factor that is exact in one step may still beat sweeps.
+            if self.used_factor and not self.hessian.working_set.penalty.curved:
                 allowance = max(allowance,
                                 self.usual_sweeps * self.sweeper.cost(self.residual_updates))
             return self.newton_cost(self.horizon) <= allowance
