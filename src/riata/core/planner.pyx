@@ -93,8 +93,8 @@ cdef class Planner:
         cdef double allowance = EXACTNESS_ALLOWANCE / n_alphas
         allowance *= min(-log10(tol) / 6, 1.0) ** 4  # a loose tol asks for speed
         if self.hessian.loss.quadratic:
-            # A factor that is exact in one step may still beat sweeps.
-            if self.used_factor and not self.hessian.working_set.penalty.curved:
+            # A factor that is updated, and not rebuilt, may still beat sweeps.
+            if self.used_factor and self.preconditioner.n_tasks == 1:
                 allowance = max(allowance,
                                 self.usual_sweeps * self.sweeper.cost(self.residual_updates))
             return self.newton_cost(self.horizon) <= allowance
