@@ -89,7 +89,7 @@ def solve_many(
     data = Data.of(X, Y, replace(settings, sample_weight=None) if own_weights else settings)
     (n_problems, n_rows), p = data.y.shape, data.schema.n_features
     weight = _own_weights(settings.sample_weight, data.y.shape) if own_weights else data.weight
-    y = data.y if data.offset is None else data.y - data.offset
+    y = data.y_less_offset
     y, y_shift = centre_rows(y, weight) if settings.fit_intercept else (y, 0.0)
     schema = replace(data.schema, n_outputs=None)
     with serial_blas(data.design.size * n_problems):

@@ -29,7 +29,7 @@ class DualNewton:
         self.lower, self.upper = bounds
         self.reach = statistics.gain**2 * (statistics.norm > 0) / factor  # 1 / l2 at alpha = 1
         self.root, self.variance = np.sqrt(data.weight), self.reach @ statistics.variance
-        y = data.y if data.offset is None else data.y - data.offset
+        y = data.y_less_offset
         self.y = (centre_rows(y, data.weight)[0] if self.view.fit_intercept else y)[0] * self.root
         self.theta = np.zeros(len(self.y))
 

@@ -47,6 +47,11 @@ class Data:
             offset = as_offset(offset, n_rows, len(encoded))
         return cls(design, schema, encoded, weight, uniform, offset)
 
+    @property
+    def y_less_offset(self) -> Floats:
+        """What least squares fits."""
+        return self.y if self.offset is None else self.y - self.offset
+
     def reweighted(self, counts: np.ndarray) -> "Data":
         """The same data with each row counted so many times; X is shared."""
         weight = self.weight * counts

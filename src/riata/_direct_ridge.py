@@ -54,7 +54,7 @@ class WeightedRows:
         self.x_mean = self.centre if shift is None else self.centre + shift
         self.root, self.tall = np.sqrt(data.weight), p < n
         self.mean_leverage = settings.fit_intercept * data.weight
-        y = data.y if data.offset is None else data.y - data.offset
+        y = data.y_less_offset
         if settings.fit_intercept:
             self.y, self.y_mean = centre_rows(y, data.weight)
         else:

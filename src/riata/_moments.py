@@ -176,7 +176,7 @@ def _part_sums(
 ) -> tuple[Floats, Floats]:
     """In one pass, the sums of `Moments.of_sums` for the rows with each label; and the origin."""
     design, (n, p) = data.design, data.design.shape
-    y, y_origin = centre_rows(data.y if data.offset is None else data.y - data.offset, data.weight)
+    y, y_origin = centre_rows(data.y_less_offset, data.weight)
     tail, weight = np.vstack([y, np.ones(n)]), None if data.uniform else data.weight * n
     if design.is_sparse:
         _, design, shift = view_of(data, replace(settings, fit_intercept=True), None)

@@ -116,7 +116,7 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
         family.require_finite_intercept(data.y, weight)
     if least_squares and _gram_surely_pays(data, settings, n_alphas, lowest):
         return pose_moments(data.schema, settings, moments_of(data, settings))
-    y = data.y if data.offset is None or not least_squares else data.y - data.offset
+    y = data.y_less_offset if least_squares else data.y
     centred, y_shift = centre_rows(y, weight) if settings.fit_intercept else (y, 0.0)
     view, design, x_shift = view_of(data, settings, centred[0] * weight if len(y) == 1 else None)
     problem = Problem(data.schema, settings, view, partial(family.loss, y, weight, data.offset))
