@@ -8,9 +8,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from ._inputs import Floats, as_floats, as_numbers, flaw_of
+from ._threads import is_cancelled
+from .core.csc import CscMatrix
+from .core.csr import CsrMatrix
 from .core.dense import DenseMatrix
-from .core.matrix import Matrix
-from .core.sparse import SparseMatrix
+from .core.monitor import Monitor
+
+THIN = 16  # columns for each that is taken, from which a compiled gather from CSR pays
 
 
 class Design:
@@ -32,7 +36,7 @@ class Design:
     """
 
     values: Any
-    matrix: Matrix
+    matrix: Any
     is_operator = is_remote = False
 
     def __new__(cls, X: Any = None) -> "Design":
@@ -49,15 +53,18 @@ class Design:
         self.require_finite()
 
     @classmethod
-    def of(cls, X: Any) -> "Design":
-        """A design whose values are not checked yet: a fit's first pass does that."""
+    def of(cls, X: Any, to_multiply: bool = False) -> "Design":
+        """A design whose values are not checked yet: a fit's first pass does that.
+
+        If it is only `to_multiply` with, the product checks its indices too.
+        """
         if isinstance(X, Design) and not X.is_remote:  # each call counts its own rounds
             return X
         design = cls.__new__(cls, X)
-        design._adopt(X)
+        design._adopt(X, to_multiply)
         return design
 
-    def _adopt(self, X: Any) -> None:
+    def _adopt(self, X: Any, to_multiply: bool = False) -> None:
         self.feature_names: tuple[Any, ...] | None = None
         if isinstance(X, Design):
             self.feature_names, X = X.feature_names, X.values
@@ -68,7 +75,11 @@ class Design:
             X = as_numbers(X, "X")
         self._set_shape(X)
         if self.is_sparse:
-            self.values, self.matrix = _prepare_sparse(X)
+            self.values, self.matrix = _wrap_sparse(X)
+            if not to_multiply and self.matrix.has_duplicates():
+                summed = self.values.copy().astype(np.float64, copy=False)
+                summed.sum_duplicates()
+                self.values, self.matrix = _wrap_sparse(summed)
         else:
             self.values = _storage(X)
             self.matrix = DenseMatrix(self.values)
@@ -104,7 +115,12 @@ class Design:
         """A part of X to multiply with. None stands for all."""
         X = self.values
         if rows is None:
-            return X if columns is None or len(columns) == self.shape[1] else X[:, columns]
+            if columns is None or len(columns) == self.shape[1]:
+                return X
+            if isinstance(self.matrix, CsrMatrix) and 0 < THIN * len(columns) < self.shape[1]:
+                arrays = self.matrix.take_columns(columns, Monitor(is_cancelled))
+                return sp.csc_array(arrays, (self.shape[0], len(columns)))
+            return X[:, columns]
         if self.is_sparse:
             return self.take(None, columns)[rows]
         if columns is None:
@@ -129,10 +145,13 @@ class Design:
         if not self.is_sparse:
             self.require_finite()
             return self.take(None, None) @ right
-        product = self.values @ right
-        if not np.isfinite(product).all():
+        columns = np.ascontiguousarray(right.reshape(len(right), -1), np.float64)
+        product = self.matrix.multiply(columns, Monitor())
+        if not np.isfinite(np.vdot(product, product)):
+            self.matrix.has_duplicates()
             self.require_finite()
-        return product
+        dtype = np.result_type(self.values.dtype, right.dtype)
+        return product.reshape(-1, *right.shape[1:]).astype(dtype, copy=False)
 
     def shifted(self, columns: np.ndarray, row: int) -> tuple["Design", Floats]:
         """Sparse X with `row`'s values subtracted from some columns, and what was subtracted."""
@@ -171,7 +190,7 @@ class Part:
 class ImplicitDesign(Design):
     """X whose entries are not at hand."""
 
-    def _adopt(self, X: Any) -> None:
+    def _adopt(self, X: Any, to_multiply: bool = False) -> None:
         self.values = X.values if isinstance(X, Design) else X
         self._set_shape(self.values)
         if np.dtype(self.values.dtype).kind not in "fiub":
@@ -206,7 +225,7 @@ class OperatorDesign(ImplicitDesign):
 class DaskDesign(ImplicitDesign):
     is_remote = True
 
-    def _adopt(self, X: Any) -> None:
+    def _adopt(self, X: Any, to_multiply: bool = False) -> None:
         from ._blocks import RowBlocks
 
         if np.isnan(X.shape).any():
@@ -256,7 +275,7 @@ def _storage(array: np.ndarray) -> np.ndarray:
     return np.array(array, dtype, order="K")
 
 
-def _prepare_sparse(X: Any) -> tuple[Any, SparseMatrix]:
+def _wrap_sparse(X: Any) -> tuple[Any, CscMatrix | CsrMatrix]:
     if X.format not in ("csc", "csr"):
         X = _compress(X)
     data, indices, indptr = as_numbers(X.data, "X"), X.indices, X.indptr
@@ -276,12 +295,7 @@ def _prepare_sparse(X: Any) -> tuple[Any, SparseMatrix]:
     clean.data = _storage(data[: indptr[-1]])
     clean.indices = np.require(indices[: indptr[-1]], index_type, ["C", "A"])
     clean.indptr = np.require(indptr, index_type if indptr[-1] < 2**31 else np.int64, ["C", "A"])
-    matrix = SparseMatrix(clean)
-    if not matrix.has_duplicates:
-        return clean, matrix
-    clean = clean.copy().astype(np.float64, copy=False)
-    clean.sum_duplicates()
-    return clean, SparseMatrix(clean)
+    return clean, (CscMatrix if X.format == "csc" else CsrMatrix)(clean)
 
 
 def _compress(X: Any) -> Any:

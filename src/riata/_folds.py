@@ -60,7 +60,9 @@ def _shuffled_labels(n_folds: int, groups: Any, data: Data, rng: np.random.Gener
         strata = np.empty(len(order), np.intp)
         strata[units] = data.schema.family.classify(data.y - 0.5)
         order = order[np.argsort(strata[order], kind="stable")]
-    return (np.argsort(order) % n_folds)[units]
+    labels = np.empty_like(order)
+    labels[order] = np.arange(len(order)) % n_folds
+    return labels[units]
 
 
 def _as_rows(value: Any, n_rows: int) -> np.ndarray:

@@ -50,8 +50,8 @@ class Schema:
         design.require_finite()
         return design
 
-    def _match(self, X: Any) -> Design:
-        design = Design.of(X)
+    def _match(self, X: Any, to_multiply: bool = False) -> Design:
+        design = Design.of(X, to_multiply)
         if design.shape[1] != self.n_features:
             raise ValueError(f"X has {design.shape[1]} features; the model has {self.n_features}")
         ours, theirs = self.feature_names, design.feature_names
@@ -72,7 +72,7 @@ class Schema:
         if sp.issparse(coef):
             used, coef = used_columns(coef, self.n_features)
             coef = coef.toarray()
-        X = self._match(X) if used is None else self.check(X).take(None, used)
+        X = self._match(X, to_multiply=True) if used is None else self.check(X).take(None, used)
         eta = linear_predictor(X, coef, intercept)
         if offset is not None:
             eta += as_offset(offset, eta.shape[2], len(eta))[:, None]

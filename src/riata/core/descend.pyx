@@ -181,8 +181,10 @@ cdef class Descent(Arena):
                 f"{size:.0f} coefficients; use update='auto', or raise memory_budget")
         self.hessian.extend()
         self.certificate.extend()
-        self.residual_updates.start(residual)
-        if self.planner.starts_with_covariance():
+        cdef bint covariance = self.planner.starts_with_covariance()
+        if not covariance or self.n_current < self.working_set.size:
+            self.residual_updates.start(residual)
+        if covariance:
             self.covariance_updates.start(self.residual_updates, self.n_current)
             return self.use(self.covariance_updates)
         return self.use(self.residual_updates)

@@ -21,6 +21,9 @@ cdef double squared_distance(Py_ssize_t n, const double* x, const double* y,
 cdef double weighted_difference(Py_ssize_t n, const double* x, const double* y,
                                 const double* weight, double* out) noexcept nogil
 cdef double total(Py_ssize_t n, const double* x) noexcept nogil
+cdef double absolute_total(Py_ssize_t n, const double* x) noexcept nogil
+cdef Py_ssize_t subtract_beyond_rounding(Py_ssize_t n, const double* x, const double* y, double a,
+                                         const double* z, double size, double* out) noexcept nogil
 cdef void axpy(Py_ssize_t n, double a, const double* x, double* y) noexcept nogil
 cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
                         const double* weight) noexcept nogil

@@ -27,6 +27,7 @@ cdef class Matrix(Arena):
 
     cdef int moments(self, const double* weight, const double* vector, double* mean,
                      double* variance, double* product, Monitor monitor) except -1 nogil
+    cdef bint selects(self, Py_ssize_t count) noexcept nogil
     cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
                        double* out, Monitor monitor) except -1 nogil
     cdef int gather(self, Selection* selection, Columns target) except -1 nogil
@@ -46,6 +47,7 @@ cdef class View(Arena):
     cdef double* gain
     cdef double* norm
     cdef const double* probe
+    cdef double probe_size
     cdef double* product
 
     cdef bint subtract_probe(self, const double* vector, double* out) noexcept nogil

@@ -31,11 +31,15 @@ cdef class Matrix(Arena):
         """
         raise NotImplementedError
 
+    cdef bint selects(self, Py_ssize_t count) noexcept nogil:
+        """Whether multiplying so many columns is quicker than multiplying all."""
+        return self.by_column
+
     cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
                        double* out, Monitor monitor) except -1 nogil:
         """out = vectors @ (X - centre), without the gain.
 
-        Its columns are the selected ones if `by_column`, and all of them otherwise.
+        Its columns are the selected ones if it `selects` so many, and all of them otherwise.
         """
         raise NotImplementedError
 
@@ -81,6 +85,7 @@ cdef class View(Arena):
         self.gain = self.centre + 3 * p if standardize else NULL
         with nogil:
             probe_total = kernels.total(n, self.probe)
+            self.probe_size = kernels.absolute_total(n, self.probe)
             matrix.moments(self.weight, self.probe, self.centre, self.norm, self.product, monitor)
             for j in range(p):
                 mean, variance = self.centre[j], self.norm[j]
@@ -105,14 +110,10 @@ cdef class View(Arena):
         On rows that hold no active column, a residual has moved only by the intercept's multiple of
         the weights. Centred columns do not see that multiple, so those rows get a 0.
         """
-        cdef Py_ssize_t i, n = self.matrix.n_rows, votes = 0, n_skipped = 0
-        cdef double shift = 0, here, rounding, size = 0, vector_size = 0
-        for i in range(n):
-            size += fabs(self.probe[i])
-            vector_size += fabs(vector[i])
-        if size > 30 * vector_size:
+        cdef Py_ssize_t i = 0, n = self.matrix.n_rows, votes = 0
+        cdef double shift = 0, here, size = self.probe_size
+        if size > 30 * kernels.absolute_total(n, vector):
             return False  # the probe's rounding would swamp the vector
-        i = 0
         while i < n and self.fit_intercept:  # Boyer and Moore's vote for the commonest shift
             if self.weight[i]:
                 here = (vector[i] - self.probe[i]) / self.weight[i]
@@ -120,12 +121,8 @@ cdef class View(Arena):
                 votes += 1 if fabs(here - shift) <= 1e-12 * size else -1
             i += 1 + n // 256
         shift = shift if votes > 1 and fabs(shift) <= 30 * size else 0
-        for i in range(n):
-            rounding = 1e-15 * (fabs(self.probe[i]) + self.weight[i] * (size + fabs(shift)))
-            here = vector[i] - self.probe[i] - shift * self.weight[i]
-            out[i] = here if fabs(here) > rounding else 0
-            n_skipped += (out[i] == 0) - (vector[i] == 0)
-        return n_skipped > n // 8
+        return kernels.subtract_beyond_rounding(n, vector, self.probe, shift, self.weight,
+                                                size + fabs(shift), out) > n // 8
 
     def correlate(self, vectors):
         """The bytes of vectors @ (X - centre)."""

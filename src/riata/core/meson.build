@@ -3,10 +3,10 @@ with_headers = [
   'anderson', 'api', 'certificate', 'cholesky', 'columns', 'descend', 'elementary', 'gram',
   'hessian', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'multitask', 'newton', 'path',
   'penalty', 'planner', 'preconditioner', 'quadratic', 'quasi_newton', 'screen', 'solve',
-  'sparse_columns', 'support', 'sweep', 'working_set',
+  'sparse', 'sparse_columns', 'support', 'sweep', 'working_set',
 ]
 without_headers = [
-  'batch', 'cox', 'cpu', 'dense', 'piecewise', 'products', 'proximal', 'remote', 'sparse',
+  'batch', 'cox', 'cpu', 'csc', 'csr', 'dense', 'piecewise', 'products', 'proximal', 'remote',
   'tweedie',
 ]
 

@@ -16,6 +16,7 @@ cdef class Newton(Arena):
     cdef Hessian hessian
     cdef Certificate certificate
     cdef Descent descent
+    cdef bint remembers_eta
     cdef Py_ssize_t size, n_earlier
     cdef double loss_value, objective, gap, kkt_residual, mismatch, waste
     cdef double* eta
@@ -33,6 +34,7 @@ cdef class Newton(Arena):
     cdef int minimise(self, double tol, bint exact, bint rough) except -1 nogil
     cdef double expand(self, bint fresh) except? -1 nogil
     cdef double take_step(self) except -1 nogil
+    cdef void move_intercepts(self) noexcept nogil
     cdef double search_line(self, double slope) except -1 nogil
     cdef bint recedes(self) except -1 nogil
     cdef void certify(self, double outside_scale) noexcept nogil

@@ -8,7 +8,6 @@ from libc.math cimport INFINITY, NAN, fabs, sqrt
 from . cimport kernels
 from .certificate cimport tightest
 from .descend cimport Goal
-from .hessian cimport row_weights
 from .memory cimport clear, copy
 from .penalty cimport Block, clip
 from .working_set cimport has_free_columns
@@ -97,32 +96,22 @@ cdef class Newton(Arena):
 
     cdef double take_step(self) except -1 nogil:
         """Bring eta to the descent's coefficients, or part of the way; return the share taken."""
-        cdef Py_ssize_t k, i, n = self.loss.n_rows
-        cdef double shift, length
+        cdef double length
         cdef double* step = self.step
-        cdef double* intercept = self.working_set.coef
-        cdef const double* weights
         if self.loss.coupled:
             self.working_set.centre_classes()
-        self.predict(step)
-        kernels.axpy(self.size, -1, self.eta, step)
-        for k in range(self.loss.n_outputs if self.hessian.centred else 0):
-            # The descent left out the intercept's share, which zeroes the sum of the residual.
-            weights = row_weights(self.hessian, k)
-            shift = (kernels.dot(n, step + k * n, weights) if weights
-                     else kernels.total(n, step + k * n) * self.hessian.unit)
-            shift = (kernels.total(n, self.residual + k * n) - shift) / self.hessian.weight_total[k]
-            intercept[k] += shift
-            for i in range(k * n, k * n + n):
-                step[i] += shift
+        if self.hessian.centred:
+            self.move_intercepts()
         self.working_set.monitor.spend(self.loss.cost)
         if self.loss.quadratic:
-            kernels.axpy(self.size, 1, step, self.eta)
+            self.predict(self.eta)
             self.evaluate()
             if self.loss_value < 0 and (
                     self.certificate.noise ** 2 > 1e-12 * self.certificate.null_loss):
                 raise ValueError(NOT_A_GRAM_MATRIX)  # a step was as long as rounding allows
             return 1
+        self.predict(step)
+        kernels.axpy(self.size, -1, self.eta, step)
         copy(self.size, self.residual, self.dual)
         self.hessian.subtract_product(step, self.dual)
         length = self.search_line(kernels.dot(self.size, self.residual, step))
@@ -135,6 +124,15 @@ cdef class Newton(Arena):
             self.loss.damping = min(max(self.loss.damping * (10 if length < 1 else 0.01),
                                         LEAST_DAMPING), 1.0)
         return length
+
+    cdef void move_intercepts(self) noexcept nogil:
+        """The descent left out their share of the step, which zeroes the sum of the residual."""
+        cdef Py_ssize_t k, v, n = self.loss.n_rows
+        cdef double* coef = self.working_set.coef
+        for v in range(self.loss.n_outputs, self.working_set.size):
+            coef[self.working_set.output[v]] -= self.hessian.mean[v] * (coef[v] - self.origin[v])
+        for k in range(self.loss.n_outputs):
+            coef[k] += kernels.total(n, self.residual + k * n) / self.hessian.weight_total[k]
 
     cdef double search_line(self, double slope) except -1 nogil:
         """Backtrack until the objective falls by a share of what the model promises."""
@@ -233,14 +231,16 @@ cdef class Newton(Arena):
         cdef double* move = self.origin
         for v in range(m):
             move[v], self.earlier_coef[v] = ratio * (coef[v] - self.earlier_coef[v]), coef[v]
-        for v in range(self.size):
-            self.step[v] = ratio * (self.eta[v] - self.earlier_eta[v])
-            self.earlier_eta[v] = self.eta[v]
         # A Newton step from the cached Gram matrix is better and no dearer, if it is exact.
         cdef bint stepping = (self.loss.quadratic and self.descent.n_current
                               and self.descent.planner.used_factor)
-        if ratio == 0 or stepping and not (self.working_set.penalty.curved
-                                           and self.working_set.columns.rowless):
+        cdef bint remembered = self.remembers_eta
+        self.remembers_eta = not stepping or (self.working_set.penalty.curved
+                                              and self.working_set.columns.rowless)
+        for v in range(self.size * self.remembers_eta):
+            self.step[v] = ratio * remembered * (self.eta[v] - self.earlier_eta[v])
+            self.earlier_eta[v] = self.eta[v]
+        if ratio == 0 or not self.remembers_eta:
             return 0
         self.descent.n_current = 0
         cdef double before = self.loss_value + self.working_set.penalty_value(coef)
@@ -254,7 +254,7 @@ cdef class Newton(Arena):
             if 0 < room <= 1:
                 self.working_set.penalty.land(block, coef + block.start, move + block.start)
             for v in range(block.start, block.start + block.size):
-                move[v] *= min(room, 1.0) - 1  # the part that eta's move must give back
+                move[v] *= min(room, 1.0) - remembered  # what eta's own move leaves to do
         kernels.axpy(self.size, 1, self.step, self.eta)
         self.working_set.add_prediction(move, self.eta)
         self.evaluate()

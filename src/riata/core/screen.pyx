@@ -190,7 +190,8 @@ cdef class Screen(Arena):
                 for i in range(group_size(self.penalty, self.groups[g])):
                     self.selected[selection.count] = group_column(self.penalty, self.groups[g], i)
                     selection.count += 1
-        cdef Py_ssize_t width = selection.count if self.matrix.by_column else self.matrix.n_columns
+        cdef bint selected = self.matrix.selects(selection.count)
+        cdef Py_ssize_t width = selection.count if selected else self.matrix.n_columns
         self.reserve(&self.correlation, K * width)
         cdef bint relative = self.matrix.scans and self.view.primed and K == 1
         if relative:
@@ -199,12 +200,12 @@ cdef class Screen(Arena):
         if relative:
             dual = self.change
         self.matrix.correlate(&selection, dual, K, self.correlation, self.working_set.monitor)
-        if relative:
-            kernels.axpy(width, 1, self.view.product, self.correlation)
+        for i in range(width * relative):
+            self.correlation[i] += self.view.product[selection.columns[i] if selected else i]
         self.spent += self.working_set.monitor.work - work
-        if not self.matrix.by_column:
+        if not selected:
             self.known = self.correlation
-        out[0] = Reading(self.correlation, width, self.matrix.by_column, 0)
+        out[0] = Reading(self.correlation, width, selected, 0)
         if self.matrix.error:
             out.error_scale = sqrt(kernels.dot(K * self.matrix.n_rows, dual, dual))
         return 0

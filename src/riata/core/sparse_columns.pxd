@@ -23,10 +23,15 @@ cdef class SparseColumns(Columns):
     cdef double* row_values
     cdef int* row_slots
     cdef double* sums
+    cdef double* spread
 
     cdef Column* plan(self, Py_ssize_t count) except NULL nogil
     cdef int append(self, Py_ssize_t count, bint in_place) except -1 nogil
     cdef inline void expect(self, Py_ssize_t slot) noexcept nogil
+    cdef int cross_by_columns(self, const Py_ssize_t* a, Py_ssize_t n_a, const Py_ssize_t* b,
+                              Py_ssize_t n_b, const double* weight, double* out) except -1 nogil
     cdef int index_rows(self) except -1 nogil
     cdef void multiply_all(self, Py_ssize_t slot, const double* weight,
                            Py_ssize_t low) noexcept nogil
+    cdef double cost_by_columns(self, double n_a, double n_b) noexcept nogil
+    cdef double cost_by_rows(self, double n_a, double n_b) noexcept nogil

@@ -1,18 +1,20 @@
 """The working set's columns, when X is sparse."""
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from . cimport kernels
 from .memory cimport clear, copy, prefetch
 
 cdef Py_ssize_t IN_CACHE = 100_000  # entries
+cdef Py_ssize_t FEW = 64  # columns
 cdef double COLUMN_COST = 12, ENTRY_COST = 0.7  # nanoseconds in a pass
 
 
 @cython.final
 cdef class SparseColumns(Columns):
-    """Stored by columns and, once a Gram block is wanted, by rows too."""
+    """Stored by columns and, once a large Gram block is wanted, by rows too."""
 
     cdef Column* plan(self, Py_ssize_t count) except NULL nogil:
         """The next `count` columns, for the caller to give their sizes."""
@@ -108,6 +110,20 @@ cdef class SparseColumns(Columns):
         total[0] = first
         return second
 
+    cdef int cross_by_columns(self, const Py_ssize_t* a, Py_ssize_t n_a, const Py_ssize_t* b,
+                              Py_ssize_t n_b, const double* weight, double* out) except -1 nogil:
+        """Each column of b is spread out over a vector of zeros, which those of a then read."""
+        cdef Py_ssize_t i, j, e
+        self.reserve(&self.spread, self.n_rows)
+        for j in range(n_b):
+            self.axpy(b[j], 1, self.spread, weight)
+            for i in range(j + 1 if a == b else n_a):
+                out[i * n_b + j] += self.dot(a[i], self.spread, NULL)
+            for e in range(self.column[b[j]].size):
+                self.spread[self.column[b[j]].rows[e]] = 0
+            self.monitor.spend(self.cost_by_columns(n_a, 1) / (1 + (a == b)))
+        return 0
+
     cdef int index_rows(self) except -1 nogil:
         """Add the new columns to the row-wise copy. A row that is full moves to the end."""
         cdef Py_ssize_t slot, e, r, end
@@ -146,9 +162,11 @@ cdef class SparseColumns(Columns):
                    const double* weight, double* out) except -1 nogil:
         """Each column of b is multiplied with all columns at once, through the rows it is in."""
         cdef Py_ssize_t i, j, low = self.count if a == b else 0
+        if self.cost_by_columns(n_a, n_b) < self.cost_by_rows(n_a, n_b):
+            return self.cross_by_columns(a, n_a, b, n_b, weight, out)
         if self.n_indexed < self.count:
             self.index_rows()
-        cdef double cost = self.cross_cost(n_a, n_b) / n_b / (1 + (a == b))
+        cdef double cost = self.cost_by_rows(n_a, n_b) / n_b / (1 + (a == b))
         self.reserve(&self.sums, self.count)
         for j in range(n_b - 1, -1, -1):
             low = min(low, b[j])
@@ -197,6 +215,16 @@ cdef class SparseColumns(Columns):
         return COLUMN_COST + ENTRY_COST * self.column[slot].size
 
     cdef double cross_cost(self, double n_a, double n_b) noexcept nogil:
+        return min(self.cost_by_columns(n_a, n_b), self.cost_by_rows(n_a, n_b))
+
+    cdef double cost_by_columns(self, double n_a, double n_b) noexcept nogil:
+        """For more than a few columns, the rows' index soon pays for itself."""
+        cdef double entries = self.n_entries / max(<double>self.count, 1.0)
+        if self.count > FEW:
+            return INFINITY
+        return n_b * (3 + n_a) * (COLUMN_COST + ENTRY_COST * entries)
+
+    cdef double cost_by_rows(self, double n_a, double n_b) noexcept nogil:
         cdef double entries = self.n_entries / max(<double>self.count, 1.0)
         cdef double unindexed = self.n_entries - self.n_indexed_entries
         return (200 + 12 * unindexed + 1.5 * n_a * n_b

@@ -71,7 +71,7 @@ class LinearModel(BaseEstimator):
     def _linear(self, X: Any, offset: Any = None) -> np.ndarray:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        design = as_design(X)
+        design = as_design(X, to_multiply=True)
         if hasattr(X, "columns"):
             validate_data(self, X, reset=False, skip_check_array=True)
         elif hasattr(self, "feature_names_in_") or design.shape[1] != np.shape(self.coef_)[-1]:

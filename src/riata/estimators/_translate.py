@@ -69,10 +69,10 @@ def as_grid(alphas: Any, eps: float | None) -> dict[str, Any]:
     return {"alphas": alphas, "alpha_min_ratio": as_real(eps, "eps", 1e-300, 1)}
 
 
-def as_design(X: Any) -> Design:
+def as_design(X: Any, to_multiply: bool = False) -> Design:
     """X as riata reads it. scikit-learn's much slower check runs only to word a refusal."""
     try:
-        return Design.of(X)
+        return Design.of(X, to_multiply)
     except ValueError as ours:
         if not sp.issparse(X):  # a broken sparse matrix is not safe to hand on
             try:

@@ -1,0 +1,3 @@
+from .sparse import SparseMatrix
+
+class CscMatrix(SparseMatrix): ...

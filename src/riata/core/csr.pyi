@@ -1,0 +1,9 @@
+import numpy as np
+
+from .monitor import Monitor
+from .sparse import SparseMatrix
+
+class CsrMatrix(SparseMatrix):
+    def take_columns(
+        self, columns: np.ndarray, monitor: Monitor
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...

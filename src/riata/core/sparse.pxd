@@ -1,0 +1,14 @@
+from .matrix cimport Matrix
+from .monitor cimport Monitor
+
+
+cdef class SparseMatrix(Matrix):
+    cdef const void* values
+    cdef const void* indices
+    cdef const Py_ssize_t* start
+    cdef Py_ssize_t n_lines, line_length, n_entries
+    cdef bint single, wide_indices, far
+    cdef object source
+
+    cdef int add_product(self, const double* right, Py_ssize_t width, double* out,
+                         Monitor monitor) except -1 nogil
