@@ -18,7 +18,7 @@ from functools import cache
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import xlogy
+from scipy.special import logsumexp, xlogy
 from sklearn import linear_model
 from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
@@ -62,14 +62,17 @@ def dataset(shape):
 
 
 def objective(name, X, y, coef, intercept, alpha, l1_ratio):
-    eta = (X @ coef.T + intercept).reshape(y.shape)
-    if name.startswith("Logistic"):
+    eta = X @ coef.T + intercept
+    eta = eta.reshape(y.shape) if eta.size == y.size else eta
+    if eta.shape != y.shape:
+        loss = logsumexp(eta, axis=1) - eta[np.arange(len(y)), y.astype(int)]
+    elif name.startswith("Logistic"):
         loss = np.logaddexp(0, eta) - y * eta
     elif name.startswith("Poisson"):
         loss = np.exp(eta) - y * eta - y + xlogy(y, y)
     else:
         loss = (y - eta) ** 2 / 2
-    sizes = np.linalg.norm(np.atleast_2d(coef), axis=0)
+    sizes = np.linalg.norm(coef, axis=0) if name.startswith("Multi") else abs(coef)
     return loss.sum() / len(y) + alpha * (l1_ratio * sizes + (1 - l1_ratio) * sizes**2 / 2).sum()
 
 

@@ -10,8 +10,8 @@ from ._design import Design
 from ._inputs import Floats
 from ._moments import gram_cost, gram_matrix, row_products, row_products_cost
 from ._options import Settings
-from ._views import LARGE_OFFSET, Statistics, centre_rows, view_of
-from ._wide_ridge import AFFORDABLE, LEAST_ALPHA
+from ._views import LARGE_OFFSET, Statistics, centre_rows, monitor_for, view_of
+from ._wide_ridge import LEAST_ALPHA, is_worth_exactness
 
 Solution = tuple[Floats, Floats, np.ndarray]  # each target's coefficients, intercept and steps
 
@@ -29,8 +29,9 @@ def solve_ridge(
     cost = gram_cost(design) if p < n else row_products_cost(design)
     cost += len(set(alphas.tolist())) * 0.012 * size**3
     iterating = USUAL_PASSES * design.matrix.pass_cost * len(alphas)
-    direct = 24 * size**2 <= settings.memory_budget and cost <= max(iterating, AFFORDABLE)
-    if not (direct or (p >= n and design.is_sparse)):
+    direct = is_worth_exactness(cost, iterating, settings.tol)
+    direct &= 24 * size**2 <= settings.memory_budget
+    if not direct and p < n:
         return None
     rows = WeightedRows(Data.of(design, targets, settings), settings)
     if not direct:
@@ -86,7 +87,12 @@ class WeightedRows:
         if self.view.largest_offset > LARGE_OFFSET:
             product = (X - self.centre) @ right
         else:
-            product = X @ right
+            # NumPy would copy float32 X, and SciPy is slower.
+            compiled = X is self.design.values and (
+                self.design.is_sparse or (X.dtype != float and right.shape[1] == 1)
+            )
+            monitor, right = monitor_for(self.settings), np.ascontiguousarray(right)
+            product = self.design.matrix.multiply(right, monitor) if compiled else X @ right
             product -= self.centre @ right
         product *= self.root[rows, None]
         return product
@@ -94,7 +100,8 @@ class WeightedRows:
     def transposed_times(self, left: Floats) -> Floats:
         """left @ X"""
         X, left = self.design.values, np.multiply(left, self.root, order="C")
-        if X.dtype != float or self.view.largest_offset > LARGE_OFFSET:
+        alone = len(left) == 1 and self.design.is_sparse
+        if alone or X.dtype != float or self.view.largest_offset > LARGE_OFFSET:
             return np.frombuffer(self.view.correlate(left)).reshape(len(left), -1)
         product = left @ X
         product -= left.sum(axis=1, keepdims=True) * self.centre

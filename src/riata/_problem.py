@@ -118,7 +118,9 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
         return pose_moments(data.schema, settings, moments_of(data, settings))
     y = data.y_less_offset if least_squares else data.y
     centred, y_shift = centre_rows(y, weight) if settings.fit_intercept else (y, 0.0)
-    view, design, x_shift = view_of(data, settings, centred[0] * weight if len(y) == 1 else None)
+    # A mixture of several outputs correlates with a column about as strongly as they all do.
+    probe = centred[0] if len(y) == 1 else 2**0.5 * np.sin(np.arange(1, len(y) + 1) ** 2) @ centred
+    view, design, x_shift = view_of(data, settings, probe * weight)
     problem = Problem(data.schema, settings, view, partial(family.loss, y, weight, data.offset))
     problem.x_shift, problem.design, problem.data = x_shift, design, data
     if family.shifts_with_y:
@@ -135,7 +137,7 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     if not full_gram_pays(data, settings, n_alphas, 1.0):
         return problem
     centre, _, product, gain = Statistics.of(view)
-    entering = np.mean(abs(product * gain) >= lowest * settings.l1_ratio) if len(y) == 1 else 1.0
+    entering = np.mean(abs(product * gain) >= lowest * settings.l1_ratio)
     if not full_gram_pays(data, settings, n_alphas, float(entering)):
         return problem
     xy = product if len(y) == 1 else np.frombuffer(view.correlate(centred * weight))

@@ -85,9 +85,10 @@ class Schema:
 
 def linear_predictor(X: Any, coef: Floats, intercept: Any) -> Floats:
     """(n_outputs, n_models, n_rows), from `coef` with one row per model."""
-    intercept = np.reshape(intercept, (len(coef), -1, 1))
-    eta = (X @ coef.reshape(intercept.size, X.shape[1]).T).T
-    return (eta.reshape(len(coef), -1, X.shape[0]) + intercept).swapaxes(0, 1)
+    intercept = np.ravel(intercept)
+    product = np.asarray(X @ coef.reshape(intercept.size, X.shape[1]).T, np.float64)
+    product += intercept
+    return product.T.reshape(len(coef), -1, X.shape[0]).swapaxes(0, 1)
 
 
 def used_columns(coef: sp.csr_array, n_features: int) -> tuple[np.ndarray, sp.csr_array]:

@@ -7,6 +7,7 @@ reduction).
 
 from collections.abc import Callable
 from dataclasses import replace
+from math import log10
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,12 @@ AFFORDABLE = 4e7  # nanoseconds that an exact answer is worth, however quick ite
 LEAST_ALPHA = 1e-9  # of the total variance; with less curvature, rounding in X X' could matter
 
 
+def is_worth_exactness(cost: float, usual_cost: float, tol: float) -> bool:
+    """Whether to spend `cost` on a direct method, where iterating to the default tol has its own."""
+    digits = -log10(min(max(tol, 1e-6), 1)) / 6
+    return cost <= max(usual_cost * digits, AFFORDABLE * digits**4)
+
+
 def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> "RowSpan | None":
     """The reduced problem, if it applies and pays. `lowest` is None on an automatic grid."""
     settings, design = problem.settings, problem.design
@@ -33,7 +40,7 @@ def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> "RowS
     if settings.coef_init is not None and settings.max_iter < type(settings).max_iter:
         return None  # the start matters
     iterating = (30 + 20 * n_alphas) * 3 * design.matrix.pass_cost * len(problem.data.y)
-    if row_products_cost(design) + 0.08 * n**3 > max(iterating, AFFORDABLE):
+    if not is_worth_exactness(row_products_cost(design) + 0.08 * n**3, iterating, settings.tol):
         return None
     problem.penalty_maker()  # checks the options
     statistics, factor = Statistics.of(problem.view), column_factors(settings, p)

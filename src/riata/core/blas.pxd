@@ -11,6 +11,13 @@ cdef inline void add_cross(int rows, int n_a, const double* a, int lda, int n_b,
     dgemm("T", "N", &n_a, &n_b, &rows, &one, <double*>a, &lda, <double*>b, &ldb, &one, out, &ld)
 
 
+cdef inline void add_product(int n_a, int depth, const double* a, int lda, int n_b, const double* b,
+                             int ldb, double* out, int ld) noexcept nogil:
+    # out += a @ b
+    cdef double one = 1
+    dgemm("N", "N", &n_a, &n_b, &depth, &one, <double*>a, &lda, <double*>b, &ldb, &one, out, &ld)
+
+
 cdef inline void add_gram(bint transpose, int size, int depth, double sign, const double* a,
                           int lda, double* out, int ld) noexcept nogil:
     # tril(out) += sign * (a.T @ a if transpose else a @ a.T)

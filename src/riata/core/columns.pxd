@@ -8,7 +8,10 @@ cdef class Columns(Arena):
     cdef double cross_bytes
     cdef Monitor monitor
 
-    cdef int prepare(self, bint refreshed) except -1 nogil
+    cdef int prepare(self, bint refreshed, const double* weight) except -1 nogil
+    cdef int settle(self) except -1 nogil
+    cdef int read_source(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vector,
+                         double* out) except -1 nogil
     cdef int append_ones(self) except -1 nogil
     cdef double dot(self, Py_ssize_t slot, const double* vector,
                     const double* weight) noexcept nogil
@@ -23,6 +26,7 @@ cdef class Columns(Arena):
                    const double* weight, double* out) except -1 nogil
     cdef double pass_cost(self, Py_ssize_t slot) noexcept nogil
     cdef double cross_cost(self, double n_a, double n_b) noexcept nogil
+    cdef double foresee(self, Py_ssize_t count, double n_entries) noexcept nogil
 
 
 cdef class DenseColumns(Columns):

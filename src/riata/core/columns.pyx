@@ -18,9 +18,18 @@ cdef class Columns(Arena):
         self.n_rows = n_rows
         self.monitor = monitor
 
-    cdef int prepare(self, bint refreshed) except -1 nogil:
+    cdef int prepare(self, bint refreshed, const double* weight) except -1 nogil:
         """Called before `square` and `cross` meet new columns, or a `refreshed` curvature."""
         return 0
+
+    cdef int settle(self) except -1 nogil:
+        """Called before `dot` and `axpy` meet penalised columns."""
+        return 0
+
+    cdef int read_source(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vector,
+                         double* out) except -1 nogil:
+        """If some of these rising slots are still in X, set out[slots] = `dots`, and say so."""
+        return False
 
     cdef int append_ones(self) except -1 nogil:
         """Append the intercept's column."""
@@ -64,6 +73,10 @@ cdef class Columns(Arena):
 
     cdef double cross_cost(self, double n_a, double n_b) noexcept nogil:
         """Nanoseconds for a `cross` of typical columns."""
+
+    cdef double foresee(self, Py_ssize_t count, double n_entries) noexcept nogil:
+        """Let costs reckon with columns that are yet to come. Return the `pass_cost` of one."""
+        return self.pass_cost(0)
 
 
 cdef inline bint consecutive(const Py_ssize_t* slots, Py_ssize_t count) noexcept nogil:

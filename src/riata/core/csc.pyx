@@ -1,13 +1,13 @@
 """Sparse X stored by columns."""
 
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
 from . cimport kernels
 from .columns cimport Columns
 from .kernels cimport index, real
-from .matrix cimport Selection, gain_of
+from .matrix cimport Selection, column_at, gain_of
 from .memory cimport prefetch, zeroed
 from .monitor cimport Monitor
 from .sparse cimport SparseMatrix
@@ -59,6 +59,8 @@ cdef class CscMatrix(SparseMatrix):
     def __init__(self, X):
         SparseMatrix.__init__(self, X)
         self.column_start = self.start
+        if self.n_entries > 2e7 and (self.single or self.wide_indices):  # a copy would be larger
+            self.passes_in_place = INFINITY
 
     cdef inline Py_ssize_t size_of(self, Py_ssize_t j) noexcept nogil:
         return self.start[j + 1] - self.start[j]
@@ -92,12 +94,12 @@ cdef class CscMatrix(SparseMatrix):
         cdef double total, cost = 8.0 * count
         cdef Pass job
         for i in range(count):
-            cost += self.size_of(selection.columns[i])
+            cost += self.size_of(column_at(selection.columns, i))
         for k in range(n_vectors):
             job = new_pass(DOT, self, selection.columns, vectors + k * self.n_rows, out + k * count)
             total = kernels.total(self.n_rows, job.vector)
             for i in range(count):
-                job.out[i] = -selection.centre[selection.columns[i]] * total
+                job.out[i] = -selection.centre[column_at(selection.columns, i)] * total
             self.add_up(job, count, cost, monitor)
         return 0
 
@@ -114,7 +116,7 @@ cdef class CscMatrix(SparseMatrix):
         job.longest = SHORT * max(n_bands, 8)
         cdef int* found = <int*>zeroed(2 * min(count, self.n_entries // job.longest) * sizeof(int))
         for i in range(count):
-            size = self.size_of(job.columns[i] if job.columns else i)
+            size = self.size_of(column_at(job.columns, i))
             if size > job.longest:
                 found[n_long], n_long, long_cost = i, n_long + 1, long_cost + size
         for hand in range(HANDS):
@@ -175,7 +177,7 @@ cdef inline Stretch stretch_of(const Pass* job, Py_ssize_t item) noexcept nogil:
     """The entries that a pass reads for one of its items."""
     cdef const Py_ssize_t* start = (<CscMatrix>job.matrix).start
     cdef Py_ssize_t place = job.places[item] if job.places else item
-    cdef Py_ssize_t j = job.columns[place] if job.columns else place
+    cdef Py_ssize_t j = column_at(job.columns, place)
     cdef Py_ssize_t size = start[j + 1] - start[j]
     if job.places:
         return Stretch(place, j, start[j] + size * job.band // job.n_bands,

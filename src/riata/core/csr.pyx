@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport NAN, isfinite
+from libc.math cimport INFINITY, NAN, isfinite
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
@@ -79,6 +79,9 @@ cdef class CsrMatrix(SparseMatrix):
         self.scans = True
         self.shadow_bytes = self.n_entries * (X.data.itemsize + X.indices.itemsize)
         self.shadow_cost = 8.0 * self.n_entries
+        if self.n_entries > 2e4:  # the longer lines are quicker to read
+            self.passes_in_place = (INFINITY if self.n_rows <= self.n_columns
+                                    or self.n_entries > 2e7 else 20)
 
     cdef bint selects(self, Py_ssize_t count) noexcept nogil:
         return self.far and count < min(self.n_columns // 16, 1 << 16)
@@ -249,8 +252,8 @@ cdef void read_rows(const real* values, const index* columns, Part job, Py_ssize
     if job.operation == MULTIPLY and job.width == 1:
         for i in range(first, stop):
             at = start[i]
-            job.sums[i] = checked_dot(start[i + 1] - at, values + at, columns + at, n_columns,
-                                      job.vector)
+            job.sums[i] += checked_dot(start[i + 1] - at, values + at, columns + at, n_columns,
+                                       job.vector)
         return
     for i in range(first, stop):
         at, size = start[i], start[i + 1] - start[i]

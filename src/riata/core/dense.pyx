@@ -1,25 +1,28 @@
 """Dense X in either order, as float32 or float64, and its 16-bit shadow."""
 
-from libc.math cimport sqrt
-from libc.stdint cimport int16_t
-from libc.stdlib cimport free, malloc
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int16_t, int64_t
+from libc.stdlib cimport free, malloc, qsort
 
-from . cimport kernels
+from . cimport blas, kernels
 from .columns cimport Columns, DenseColumns
 from .kernels cimport ROW_BAND, real
-from .matrix cimport Matrix, Selection, gain_of
+from .matrix cimport Matrix, Selection, column_at, gain_of
 from .memory cimport clear, copy, prefetch, zeroed
 from .monitor cimport Monitor
 
 
 cdef enum:
     STRIP = 8192  # rows of a column-major X whose weights stay in the cache
-    TILE = 8  # rows of a row-major X that fill one cache line of a gathered column
+    TILE = 32  # rows of a row-major X that are gathered together
     PANEL = 64  # columns of a row-major X that are worth reading together
+    DEPTH = 128  # rows of a panel that is copied for BLAS
+    MANY = 6  # vectors for which that pays
+    N_PARTS = 8  # of the rows, where a row-major X has too few columns to share out
 
 
 cdef enum Operation:
-    MOMENTS, CORRELATE, GATHER
+    MOMENTS, CORRELATE, GATHER, MULTIPLY
 
 
 cdef struct Pass:
@@ -34,12 +37,19 @@ cdef struct Pass:
     Py_ssize_t stride  # of out
     double* mean
     double* variance
+    Py_ssize_t top, bottom  # the rows, where threads share out columns
+    const int64_t* order  # for gathering from rows: column << 32 | place, sorted
 
 
 cdef inline Pass new_pass(Operation operation, void* matrix, Selection* selection,
                           const double* vectors, Py_ssize_t count, double* out,
                           Py_ssize_t stride) noexcept nogil:
-    return Pass(operation, matrix, selection, NULL, vectors, count, out, stride, NULL, NULL)
+    return Pass(operation, matrix, selection, NULL, vectors, count, out, stride, NULL, NULL, 0,
+                (<Matrix>matrix).n_rows, NULL)
+
+
+cdef int ascending(const void* a, const void* b) noexcept nogil:
+    return 1 if (<const int64_t*>a)[0] > (<const int64_t*>b)[0] else -1
 
 
 cdef class DenseMatrix(Matrix):
@@ -55,9 +65,13 @@ cdef class DenseMatrix(Matrix):
         self.by_column = X.flags.f_contiguous
         self.grain = 1 if self.by_column else 8 * PANEL
         self.pass_cost = 0.06 * X.nbytes
+        if size >= 5e5 and min(self.n_rows, self.n_columns) >= PANEL:
+            # Only in the cache is a centred copy quicker to read.
+            self.passes_in_place = INFINITY if self.single or size > 4e6 else 12 * (
+                not self.by_column)
         if self.n_rows >= 32:
             self.shadow_bytes = 2 * size
-            self.shadow_cost = (0.9 if self.by_column else 1.2) * size
+            self.shadow_cost = (0.9 if self.by_column else 2.0) * size
 
     cdef int moments(self, const double* weight, const double* vector, double* mean,
                      double* variance, double* product, Monitor monitor) except -1 nogil:
@@ -69,7 +83,7 @@ cdef class DenseMatrix(Matrix):
                 heaviest = i
         cdef Pass job = new_pass(MOMENTS, <void*>self, NULL, vector, heaviest, product, 0)
         job.weight, job.mean, job.variance = weight, mean, variance
-        monitor.share(do_pass, &job, self.n_columns, self.grain, self.pass_cost)
+        self.add_up(job, self.n_columns, self.pass_cost, monitor)
         for j in range(self.n_columns):
             variance[j] -= mean[j] * mean[j]
             product[j] -= mean[j] * vector_total
@@ -80,15 +94,56 @@ cdef class DenseMatrix(Matrix):
                        double* out, Monitor monitor) except -1 nogil:
         cdef Py_ssize_t count = selection.count if self.by_column else self.n_columns
         cdef Pass job = new_pass(CORRELATE, <void*>self, selection, vectors, n_vectors, out, count)
-        return monitor.share(do_pass, &job, count, self.grain,
-                             self.pass_cost * n_vectors * count / self.n_columns)
+        clear(n_vectors * count, out)
+        return self.add_up(job, count, self.pass_cost * n_vectors * count / self.n_columns, monitor)
+
+    cdef int add_up(self, Pass job, Py_ssize_t count, double cost, Monitor monitor) except -1 nogil:
+        """Share out the columns or, if they make only short runs of memory, parts of the rows."""
+        if self.by_column or count > ROW_BAND or self.n_rows < 32 * N_PARTS or cost < 1e6:
+            return monitor.share(do_pass, &job, count, self.grain, cost)
+        cdef Py_ssize_t part, n_sums = 3 if job.operation == MOMENTS else job.count
+        cdef double* sums = <double*>zeroed(N_PARTS * n_sums * count * sizeof(double))
+        cdef Pass parts[N_PARTS]
+        for part in range(N_PARTS):
+            parts[part] = job
+            parts[part].top = self.n_rows * part // N_PARTS
+            parts[part].bottom = self.n_rows * (part + 1) // N_PARTS
+            parts[part].out = sums + part * n_sums * count
+            parts[part].mean, parts[part].variance = (parts[part].out + count,
+                                                      parts[part].out + 2 * count)
+        try:
+            monitor.share(do_parts, parts, N_PARTS, 1, cost)
+            for part in range(N_PARTS):
+                kernels.axpy(count if job.mean else n_sums * count, 1, parts[part].out, job.out)
+                if job.mean:
+                    kernels.axpy(count, 1, parts[part].mean, job.mean)
+                    kernels.axpy(count, 1, parts[part].variance, job.variance)
+        finally:
+            free(sums)
+        return 0
+
+    cdef int add_product(self, const double* right, Py_ssize_t width, double* out,
+                         Monitor monitor) except -1 nogil:
+        cdef Pass job = new_pass(MULTIPLY, <void*>self, NULL, right, 1, out, 0)
+        return monitor.share(do_pass, &job, self.n_rows, 2048 if self.by_column else 1,
+                             self.pass_cost)
 
     cdef int gather(self, Selection* selection, Columns target) except -1 nogil:
         cdef double* out = (<DenseColumns>target).extend(selection.count)
         cdef Pass job = new_pass(GATHER, <void*>self, selection, NULL, 0, out,
                                  (<DenseColumns>target).stride)
-        return target.monitor.share(do_pass, &job, selection.count, min(self.grain, PANEL),
-                                    (3.0 - 2 * self.by_column) * self.n_rows * selection.count)
+        cdef Py_ssize_t i, count = selection.count
+        if self.by_column:
+            return target.monitor.share(do_pass, &job, count, 1, 1.0 * self.n_rows * count)
+        cdef int64_t* order = <int64_t*>zeroed(count * sizeof(int64_t))
+        for i in range(count):
+            order[i] = <int64_t>selection.columns[i] << 32 | i
+        qsort(order, count if self.n_columns > PANEL else 0, sizeof(int64_t), ascending)
+        job.order = order
+        try:
+            return target.monitor.share(do_pass, &job, self.n_rows, TILE, 2.0 * self.n_rows * count)
+        finally:
+            free(order)
 
     cdef Columns new_columns(self, Monitor monitor):
         return DenseColumns(self.n_rows, monitor)
@@ -110,18 +165,60 @@ cdef void do_pass(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         do_typed_pass(<DenseMatrix>X, <const double*>values, <Pass*>job, first, stop)
 
 
+cdef void do_parts(void* parts, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    cdef Pass* part = <Pass*>parts + first
+    while part < <Pass*>parts + stop:
+        do_pass(part, 0, (<Matrix>part.matrix).n_columns)
+        part += 1
+
+
 cdef void do_typed_pass(DenseMatrix X, const real* values, Pass* job, Py_ssize_t first,
                         Py_ssize_t stop) noexcept nogil:
-    if X.by_column and job.operation == MOMENTS:
+    cdef Py_ssize_t i, p = X.n_columns
+    if job.operation == MULTIPLY and X.by_column:
+        kernels.add_multiples(stop - first, job.vectors, values + first, X.n_rows, NULL, p,
+                              job.out + first)
+    elif job.operation == MULTIPLY:
+        for i in range(first, stop):
+            job.out[i] += kernels.centred_dot(p, values + i * p, 0, job.vectors)
+    elif job.operation == CORRELATE and job.count >= MANY:
+        while first < stop:
+            correlate_panel(X, values, job, first, min(stop - first, <Py_ssize_t>PANEL))
+            first += PANEL
+    elif X.by_column and job.operation == MOMENTS:
         sum_by_columns(values, X.n_rows, job, first, stop)
     elif X.by_column:
         pass_by_columns(values, X.n_rows, job, first, stop)
     elif job.operation == GATHER:
-        gather_by_rows(values, X.n_rows, X.n_columns, job, first, stop)
+        gather_by_rows(values, p, job, first, stop)
     else:
         while first < stop:
-            pass_by_rows(values, X.n_rows, X.n_columns, job, first, min(stop - first, ROW_BAND))
+            pass_by_rows(values, X.n_rows, p, job, first, min(stop - first, ROW_BAND))
             first += ROW_BAND
+
+
+cdef void correlate_panel(DenseMatrix X, const real* values, Pass* job, Py_ssize_t first,
+                          Py_ssize_t width) noexcept nogil:
+    cdef double panel[PANEL * DEPTH]
+    cdef Py_ssize_t n = X.n_rows, p = X.n_columns, top = job.top, depth, i, j
+    cdef const double* centre = job.selection.centre
+    while top < job.bottom:
+        depth = min(job.bottom - top, <Py_ssize_t>DEPTH)
+        if X.by_column:
+            for i in range(width):
+                j = column_at(job.selection.columns, first + i)
+                kernels.rescale(depth, values + j * n + top, centre[j], 1, panel + i * DEPTH)
+            blas.add_cross(depth, width, panel, DEPTH, job.count, job.vectors + top, n,
+                           job.out + first, job.stride)
+        else:
+            for i in range(depth):
+                for j in range(0, width, 8):
+                    prefetch(values + (top + i + 8) * p + first + j)
+                for j in range(width):
+                    panel[i * PANEL + j] = values[(top + i) * p + first + j] - centre[first + j]
+            blas.add_product(width, depth, panel, PANEL, job.count, job.vectors + top, n,
+                             job.out + first, job.stride)
+        top += depth
 
 
 cdef void sum_by_columns(const real* values, Py_ssize_t n, Pass* job, Py_ssize_t first,
@@ -144,7 +241,7 @@ cdef void pass_by_columns(const real* values, Py_ssize_t n, Pass* job, Py_ssize_
     cdef Py_ssize_t i, j, k
     cdef const real* x
     for i in range(first, stop):
-        j = job.selection.columns[i]
+        j = column_at(job.selection.columns, i)
         x = values + j * n
         if job.operation == GATHER:
             kernels.rescale(n, x, job.selection.centre[j], gain_of(job.selection.gain, j),
@@ -163,40 +260,41 @@ cdef void pass_by_rows(const real* values, Py_ssize_t n, Py_ssize_t p, Pass* job
     if job.operation == MOMENTS:
         for k in range(3):
             clear(width, sums + k * ROW_BAND)
-        for i in range(0, n, 4):
-            kernels.row_sums(width, values + i * p, p, n - i, values + job.count * p,
+        for i in range(job.top, job.bottom, 4):
+            kernels.row_sums(width, values + i * p, p, job.bottom - i, values + job.count * p,
                              job.weight + i, job.vectors + i, sums)
         copy(width, sums, job.mean + first)
         copy(width, sums + ROW_BAND, job.variance + first)
         copy(width, sums + 2 * ROW_BAND, job.out + first)
         return
-    for k in range(job.count):
-        clear(width, job.out + k * p + first)
-    for i in range(0, n, 4):
+    for i in range(job.top, job.bottom, 4):
         for k in range(job.count):
-            kernels.add_centred_rows(width, job.vectors + k * n + i, values + i * p, p, n - i,
-                                     job.selection.centre + first, job.out + k * p + first)
+            kernels.add_centred_rows(width, job.vectors + k * n + i, values + i * p, p,
+                                     job.bottom - i, job.selection.centre + first,
+                                     job.out + k * p + first)
 
 
-cdef void gather_by_rows(const real* values, Py_ssize_t n, Py_ssize_t p, Pass* job,
-                         Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    cdef Py_ssize_t i, j, row, top = 0
+cdef void gather_by_rows(const real* values, Py_ssize_t p, Pass* job, Py_ssize_t top,
+                         Py_ssize_t bottom) noexcept nogil:
+    cdef Py_ssize_t i, j, row, count = job.selection.count
+    cdef Py_ssize_t row_bytes = p * sizeof(real)
+    # The hardware cannot follow short rows: each column fetches a share of the next tile.
+    cdef Py_ssize_t share = (TILE * row_bytes // count + 63) // 64 * 64 * (row_bytes <= 4096)
     cdef double centre, gain
     cdef const real* x
     cdef double* out
-    while top < n:
-        for i in range(first, stop):
-            j = job.selection.columns[i]
+    while top < bottom:
+        for i in range(count):
+            for row in range(i * share, (i + 1) * share * (share <= 64 * TILE), 64):
+                prefetch(<const char*>(values + (top + TILE) * p) + row)
+            out = job.out + <int>job.order[min(i + 4, count - 1)] * job.stride + top
+            for row in range(0, TILE, 8):
+                prefetch(out + row)
+            j, out = job.order[i] >> 32, job.out + <int>job.order[i] * job.stride + top
             centre, gain = job.selection.centre[j], gain_of(job.selection.gain, j)
-            x, out = values + top * p + j, job.out + i * job.stride + top
-            prefetch(out + 2 * TILE)
-            prefetch(x + (TILE + i % TILE) * p)
-            if top + TILE <= n:
-                for row in range(TILE):
-                    out[row] = (x[row * p] - centre) * gain
-            else:
-                for row in range(n - top):
-                    out[row] = (x[row * p] - centre) * gain
+            x = values + top * p + j
+            for row in range(min(bottom - top, <Py_ssize_t>TILE)):
+                out[row] = (x[row * p] - centre) * gain
         top += TILE
 
 
@@ -228,6 +326,7 @@ cdef class QuantisedMatrix(Matrix):
         cdef Py_ssize_t n = self.n_rows, i, j, width = 1 if (<DenseMatrix>X).by_column else PANEL
         cdef Py_ssize_t column_bytes = n * (8 - 4 * (<DenseMatrix>X).single) * (width == 1)
         cdef Py_ssize_t columns[PANEL]
+        cdef int64_t order[PANEL]
         cdef const char* upcoming
         cdef Selection selection = Selection(&columns[0], 0, self.origin, self.step)
         cdef Pass job = new_pass(GATHER, X, &selection, NULL, 0, <double*>malloc(8 * n * width), n)
@@ -235,8 +334,10 @@ cdef class QuantisedMatrix(Matrix):
             width = min(width, stop - first)
             for i in range(width):
                 j = columns[i] = first + i
+                order[i] = <int64_t>j << 32 | i
                 self.origin[j], self.step[j] = (<DenseMatrix>X).entry(0, j), 1
-            do_pass(&job, 0, width)
+            selection.count, job.order = width, order
+            do_pass(&job, 0, width if (<DenseMatrix>X).by_column else n)
             for j in range(first, first + width):
                 upcoming = <const char*>(<DenseMatrix>X).values + (j + 1) * column_bytes
                 self.step[j] = kernels.quantise(n, job.out + (j - first) * n,

@@ -49,6 +49,8 @@ cdef class Descent(Arena):
         """Descend in rounds of sweeps and a step on the support. Leave the certificate current."""
         cdef double error = 0.1, work = 0, forecast = 0
         cdef Py_ssize_t n_rounds = 0, n_extra = 0
+        if not self.working_set.frozen:
+            self.working_set.columns.settle()
         self.goal, self.progress = goal, 0
         self.factored = goal.exact and not self.working_set.penalty.curved
         self.n_sweeps = self.n_plain = self.anderson.count = 0

@@ -57,7 +57,7 @@ cdef class Hessian(Arena):
         cdef double own_square = 0, total = 0, square, cost
         cdef const double* weight
         if self.size < size:
-            self.columns.prepare(self.size == 0)
+            self.columns.prepare(self.size == 0, self.weights)
         self.reserve(&self.mean, size)
         self.reserve(&self.diagonal, size)
         self.reserve(&self.length, size)

@@ -32,7 +32,7 @@ cdef void add_centred_rows(Py_ssize_t n, const double* a, const real* X, Py_ssiz
 cdef void add_dots(Py_ssize_t n, const double* X, Py_ssize_t stride, const Py_ssize_t* columns,
                    Py_ssize_t count, const double* Y, Py_ssize_t y_stride, Py_ssize_t width,
                    double* out) noexcept nogil
-cdef void add_multiples(Py_ssize_t n, const double* a, const double* X, Py_ssize_t stride,
+cdef void add_multiples(Py_ssize_t n, const double* a, const real* X, Py_ssize_t stride,
                         const Py_ssize_t* columns, Py_ssize_t count, double* y) noexcept nogil
 cdef void substitute(Py_ssize_t n, const double* L, Py_ssize_t stride, double* x) noexcept nogil
 cdef void substitute_back(Py_ssize_t n, const double* L, Py_ssize_t stride,

@@ -154,17 +154,27 @@ cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
             y[i] += a * weight[i] * x[i] if weight else a * x[i]
 
 
+cdef inline void expect_rows(const real* X, Py_ssize_t stride) noexcept nogil:
+    """Fetch 64 entries of the next four rows: the hardware cannot follow such short runs."""
+    cdef Py_ssize_t k, line
+    for k in range(4, 8):
+        for line in range(<Py_ssize_t>sizeof(real)):
+            prefetch(<const char*>(X + k * stride) + 64 * line)
+
+
 cdef void add_centred_rows(Py_ssize_t n, const double* a, const real* X, Py_ssize_t stride,
                            Py_ssize_t count, const double* centre, double* y) noexcept nogil:
     """y += a @ (X - centre), for up to four rows."""
     cdef double b[4]
     cdef Py_ssize_t at[4]
-    cdef Py_ssize_t i, k
+    cdef Py_ssize_t i, k, first
     for k in range(4):
         b[k], at[k] = a[k] if k < count else 0, stride * min(k, count - 1)
-    for i in range(n):
-        y[i] += ((b[0] * (X[at[0] + i] - centre[i]) + b[1] * (X[at[1] + i] - centre[i]))
-                 + (b[2] * (X[at[2] + i] - centre[i]) + b[3] * (X[at[3] + i] - centre[i])))
+    for first in range(0, n, 64):
+        expect_rows(X + first, stride)
+        for i in range(first, min(first + 64, n)):
+            y[i] += ((b[0] * (X[at[0] + i] - centre[i]) + b[1] * (X[at[1] + i] - centre[i]))
+                     + (b[2] * (X[at[2] + i] - centre[i]) + b[3] * (X[at[3] + i] - centre[i])))
 
 
 cdef inline void multiply_tile(Py_ssize_t n, const double** a, const double** b, int n_b,
@@ -224,10 +234,10 @@ cdef void add_dots(Py_ssize_t n, const double* X, Py_ssize_t stride, const Py_ss
             first += n_right
 
 
-cdef void add_multiples(Py_ssize_t n, const double* a, const double* X, Py_ssize_t stride,
+cdef void add_multiples(Py_ssize_t n, const double* a, const real* X, Py_ssize_t stride,
                         const Py_ssize_t* columns, Py_ssize_t count, double* y) noexcept nogil:
     """y += X[:, columns] @ a, four columns at a time. NULL stands for the first `count`."""
-    cdef const double* x[4]
+    cdef const real* x[4]
     cdef double b[4]
     cdef Py_ssize_t i, k, first
     for first in range(0, count, 4):
@@ -329,19 +339,21 @@ cdef void row_sums(Py_ssize_t n, const real* X, Py_ssize_t stride, Py_ssize_t co
     cdef double w[4]
     cdef double v[4]
     cdef Py_ssize_t at[4]
-    cdef Py_ssize_t i, k
+    cdef Py_ssize_t i, k, left
     cdef double d, first, second, product
     for k in range(4):
         w[k], v[k] = weight[k] if k < count else 0, vector[k] if k < count else 0
         at[k] = stride * min(k, count - 1)
-    for i in range(n):
-        first, second, product = sums[i], sums[ROW_BAND + i], sums[2 * ROW_BAND + i]
-        for k in range(4):
-            d = <double>X[at[k] + i] - origin[i]
-            first += w[k] * d
-            second += w[k] * d * d
-            product += v[k] * d
-        sums[i], sums[ROW_BAND + i], sums[2 * ROW_BAND + i] = first, second, product
+    for left in range(0, n, 64):
+        expect_rows(X + left, stride)
+        for i in range(left, min(left + 64, n)):
+            first, second, product = sums[i], sums[ROW_BAND + i], sums[2 * ROW_BAND + i]
+            for k in range(4):
+                d = <double>X[at[k] + i] - origin[i]
+                first += w[k] * d
+                second += w[k] * d * d
+                product += v[k] * d
+            sums[i], sums[ROW_BAND + i], sums[2 * ROW_BAND + i] = first, second, product
 
 
 cdef Py_ssize_t widen_bounds(Py_ssize_t n, double* bound, double shrink, const double* sensitivity,

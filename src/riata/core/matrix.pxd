@@ -15,13 +15,17 @@ cdef inline double gain_of(const double* gain, Py_ssize_t j) noexcept nogil:
     return gain[j] if gain else 1
 
 
+cdef inline Py_ssize_t column_at(const Py_ssize_t* columns, Py_ssize_t place) noexcept nogil:
+    return columns[place] if columns else place
+
+
 cdef class Matrix(Arena):
     cdef readonly Py_ssize_t n_rows, n_columns
     cdef readonly double pass_cost
     cdef bint by_column, scans
     cdef const Py_ssize_t* column_start
     cdef double* error
-    cdef double shadow_bytes, shadow_cost
+    cdef double shadow_bytes, shadow_cost, passes_in_place
     cdef Matrix cached_shadow
     cdef object lock
 
@@ -30,6 +34,8 @@ cdef class Matrix(Arena):
     cdef bint selects(self, Py_ssize_t count) noexcept nogil
     cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
                        double* out, Monitor monitor) except -1 nogil
+    cdef int add_product(self, const double* right, Py_ssize_t width, double* out,
+                         Monitor monitor) except -1 nogil
     cdef int gather(self, Selection* selection, Columns target) except -1 nogil
     cdef Columns new_columns(self, Monitor monitor)
     cdef Matrix build_shadow(self, Monitor monitor)
@@ -50,4 +56,6 @@ cdef class View(Arena):
     cdef double probe_size
     cdef double* product
 
+    cdef int correlate_all(self, const double* vectors, Py_ssize_t count, double* out,
+                           Monitor monitor) except -1 nogil
     cdef bint subtract_probe(self, const double* vector, double* out) noexcept nogil

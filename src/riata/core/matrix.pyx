@@ -15,6 +15,7 @@ cdef class Matrix(Arena):
 
     `by_column` says that reading some columns costs only their share of `pass_cost`.
     If it `scans`, even gathering one column costs a pass.
+    Only after `passes_in_place` over all of X is it worth gathering all the columns.
     If X is stored as CSC, `column_start` is its index pointer.
     A shadow is a copy that is quicker to search, of `shadow_bytes` (0 if there is none to make).
     If it is inexact, its product with v is within error[j] * |v| of the true one.
@@ -40,8 +41,24 @@ cdef class Matrix(Arena):
         """out = vectors @ (X - centre), without the gain.
 
         Its columns are the selected ones if it `selects` so many, and all of them otherwise.
+        A selection without a list has all.
         """
         raise NotImplementedError
+
+    cdef int add_product(self, const double* right, Py_ssize_t width, double* out,
+                         Monitor monitor) except -1 nogil:
+        """out += X @ right, both in C order. If X is dense, the width is 1."""
+        raise NotImplementedError
+
+    def multiply(self, right, Monitor monitor):
+        cdef Arena arrays = Arena()
+        cdef Py_ssize_t width = right.shape[1]
+        product = np.zeros((self.n_rows, width))
+        cdef const double* source = arrays.borrow(right, self.n_columns * width)
+        cdef double* out = arrays.borrow(product, 0)
+        with nogil:
+            self.add_product(source, width, out, monitor)
+        return product
 
     cdef int gather(self, Selection* selection, Columns target) except -1 nogil:
         """Append the selected columns to what `new_columns` made."""
@@ -124,18 +141,19 @@ cdef class View(Arena):
         return kernels.subtract_beyond_rounding(n, vector, self.probe, shift, self.weight,
                                                 size + fabs(shift), out) > n // 8
 
+    cdef int correlate_all(self, const double* vectors, Py_ssize_t count, double* out,
+                           Monitor monitor) except -1 nogil:
+        cdef Selection every = Selection(NULL, self.matrix.n_columns, self.centre, NULL)
+        return self.matrix.correlate(&every, vectors, count, out, monitor)
+
     def correlate(self, vectors):
         """The bytes of vectors @ (X - centre)."""
-        cdef Py_ssize_t p = self.matrix.n_columns, count = len(vectors), j
+        cdef Py_ssize_t count = len(vectors)
         cdef Arena owner = Arena()
         cdef Monitor monitor = Monitor()
-        result, every = bytearray(count * p * sizeof(double)), bytearray(p * sizeof(Py_ssize_t))
-        cdef Py_ssize_t* columns = <Py_ssize_t*>owner.address(every, 0)
+        result = bytearray(count * self.matrix.n_columns * sizeof(double))
         cdef const double* source = owner.borrow(vectors, count * self.matrix.n_rows)
         cdef double* out = owner.borrow(result, 0)
-        cdef Selection selection = Selection(columns, p, self.centre, NULL)
         with nogil:
-            for j in range(p):
-                columns[j] = j
-            self.matrix.correlate(&selection, source, count, out, monitor)
+            self.correlate_all(source, count, out, monitor)
         return result

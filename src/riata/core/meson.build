@@ -1,8 +1,8 @@
 # Modules with a .pxd file can be cimported, by other packages too.
 with_headers = [
-  'anderson', 'api', 'certificate', 'cholesky', 'columns', 'descend', 'elementary', 'gram',
-  'hessian', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'multitask', 'newton', 'path',
-  'penalty', 'planner', 'preconditioner', 'quadratic', 'quasi_newton', 'screen', 'solve',
+  'anderson', 'api', 'certificate', 'cholesky', 'columns', 'deferred', 'descend', 'elementary',
+  'gram', 'hessian', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'multitask', 'newton',
+  'path', 'penalty', 'planner', 'preconditioner', 'quadratic', 'quasi_newton', 'screen', 'solve',
   'sparse', 'sparse_columns', 'support', 'sweep', 'working_set',
 ]
 without_headers = [

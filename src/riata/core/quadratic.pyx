@@ -111,8 +111,9 @@ cdef class ResidualUpdates(Quadratic):
                 kernels.weighted_axpy(n, 1, state + self.mixture_at, self.scratch + k * n,
                                       self.hessian.coupling + k * n)
             reading.residual = self.scratch
-        self.columns.monitor.share(read_some, &reading, count, 4 * self.hessian.n_outputs,
-                                   self.hessian.pass_total * count / max(self.hessian.size, 1))
+        if not self.columns.read_source(variables, count, state, out):
+            self.columns.monitor.share(read_some, &reading, count, 4 * self.hessian.n_outputs,
+                                       self.hessian.pass_total * count / max(self.hessian.size, 1))
         for i in range(count):
             v = variables[i]
             out[v] -= self.hessian.mean[v] * state[self.totals_at + self.working_set.output[v]]

@@ -70,7 +70,7 @@ cdef class RemoteColumns(GramColumns):
         self.column[0], self.gain[0], self.count = self.n_rows - 1, 1, 1
         return 0
 
-    cdef int prepare(self, bint refreshed) except -1 nogil:
+    cdef int prepare(self, bint refreshed, const double* weight) except -1 nogil:
         cdef Py_ssize_t i, j, first = 0 if refreshed else self.n_fetched, width = self.count - first
         cdef double* fetched
         self.reserve_square(&self.block, &self.stride, first, self.count)

@@ -25,7 +25,7 @@ cdef class Screen(Arena):
     cdef View view
     cdef Matrix matrix
     cdef double shadow_budget, spent, highest, unit, last_size
-    cdef bint shadowed, measuring
+    cdef bint primed, shadowed, measuring
     cdef Py_ssize_t n_groups, n_candidates
     cdef double* level
     cdef double* sensitivity

@@ -61,12 +61,13 @@ cdef class Screen(Arena):
                 square += self.view.norm[group_column(self.penalty, g, i)] ** 2
             widest = max(widest, group_size(self.penalty, g))
             self.sensitivity[g] = sqrt(square) / block.l1 if block.l1 > 0 else 0
-        cdef double first_level = UNKNOWN if self.view.primed else 0  # exact, at a dual point of 0
+        self.primed = self.view.primed and K == 1
+        cdef double first_level = UNKNOWN if self.primed else 0  # exact, at a dual point of 0
         for g in range(n_groups):
             self.level[g] = first_level if self.sensitivity[g] else NAN
         self.reserve(&self.block_correlation, widest * K)
         self.reserve(&self.groups, min(n_groups, <Py_ssize_t>BATCH + RUN))
-        if self.view.primed:
+        if self.primed:
             self.follow(self.view.probe)
             self.known = self.view.product
         return 0
@@ -193,7 +194,7 @@ cdef class Screen(Arena):
         cdef bint selected = self.matrix.selects(selection.count)
         cdef Py_ssize_t width = selection.count if selected else self.matrix.n_columns
         self.reserve(&self.correlation, K * width)
-        cdef bint relative = self.matrix.scans and self.view.primed and K == 1
+        cdef bint relative = self.matrix.scans and self.primed
         if relative:
             self.reserve(&self.change, self.matrix.n_rows)
             relative = self.view.subtract_probe(dual, self.change)

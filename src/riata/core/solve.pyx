@@ -35,7 +35,8 @@ cdef class Solver(Arena):
                  Py_ssize_t max_iter, int update, seed, double memory_budget, ridge=None,
                  bint has_dual=True, callback=None, double shadow_budget=0):
         self.penalty, self.tol, self.max_iter, self.callback = penalty, tol, max_iter, callback
-        self.working_set = WorkingSet(view, penalty, loss.n_outputs, ridge, monitor)
+        self.working_set = WorkingSet(view, penalty, loss.n_outputs, ridge, monitor,
+                                      may_stay_in_place(view, loss, penalty))
         self.descent = Descent(Certificate(Hessian(self.working_set, loss), has_dual), update, seed,
                                memory_budget)
         self.planner, self.newton = self.descent.planner, Newton(self.descent)
@@ -312,6 +313,13 @@ cdef class Solver(Arena):
         if not allowed:
             return INFINITY
         return max(objective - self.newton.objective, 0.0) + self.newton.gap
+
+
+cdef bint may_stay_in_place(View view, Loss loss, Penalty penalty):
+    """Whether the fit takes all the columns, and will first try passes over them alone."""
+    return (view.matrix.passes_in_place and view.largest_offset <= 10 and loss.n_outputs == 1
+            and not (loss.quadratic or loss.entangled or loss.constant_curvature)
+            and not (penalty.l1_ratio or penalty.factor))
 
 
 cdef Py_ssize_t growth(WorkingSet working_set) noexcept nogil:

@@ -1,5 +1,4 @@
 from .matrix cimport Matrix
-from .monitor cimport Monitor
 
 
 cdef class SparseMatrix(Matrix):
@@ -9,6 +8,3 @@ cdef class SparseMatrix(Matrix):
     cdef Py_ssize_t n_lines, line_length, n_entries
     cdef bint single, wide_indices, far
     cdef object source
-
-    cdef int add_product(self, const double* right, Py_ssize_t width, double* out,
-                         Monitor monitor) except -1 nogil

@@ -11,6 +11,7 @@ from . cimport kernels
 from .columns cimport Columns
 from .kernels cimport index
 from .memory cimport Arena
+from .monitor cimport Monitor
 from .sparse_columns cimport SparseColumns
 
 
@@ -25,7 +26,8 @@ cdef class Scratch(Arena):
 cdef class SparseMatrix(Matrix):
     """Wraps a scipy matrix whose `indptr` is sound.
 
-    Only `multiply` is safe before `has_duplicates` has checked the indices, and said no.
+    Until `has_duplicates` has checked the indices and said no, only `multiply` is safe: an index
+    out of range leaves a NaN in its product.
     Lines are `far` if a vector as long as one does not stay in the cache.
     """
 
@@ -53,21 +55,6 @@ cdef class SparseMatrix(Matrix):
             else:
                 repeated = check_indices(self, <const int*>self.indices, scratch)
         return repeated
-
-    def multiply(self, right, Monitor monitor):
-        """X @ right, for a C-ordered matrix. An index out of range leaves a NaN."""
-        cdef Arena arrays = Arena()
-        cdef Py_ssize_t width = right.shape[1]
-        product = np.zeros((self.n_rows, width))
-        cdef const double* source = arrays.borrow(right, self.n_columns * width)
-        cdef double* out = arrays.borrow(product, 0)
-        with nogil:
-            self.add_product(source, width, out, monitor)
-        return product
-
-    cdef int add_product(self, const double* right, Py_ssize_t width, double* out,
-                         Monitor monitor) except -1 nogil:
-        raise NotImplementedError
 
     cdef Columns new_columns(self, Monitor monitor):
         return SparseColumns(self.n_rows, monitor)

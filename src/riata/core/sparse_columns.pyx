@@ -34,8 +34,14 @@ cdef class SparseColumns(Columns):
             rows += self.column[slot].size
         self.count += count
         self.n_entries += total
-        self.cross_bytes = 36.0 * self.n_entries  # rows have room to grow, and leave holes
+        self.foresee(0, 0)
         return 0
+
+    cdef double foresee(self, Py_ssize_t count, double n_entries) noexcept nogil:
+        self.n_foreseen = n_entries
+        self.mean_size = (self.n_entries + n_entries) / max(self.count + count, 1)
+        self.cross_bytes = 36 * (self.n_entries + n_entries)  # rows have room to grow, and holes
+        return COLUMN_COST + ENTRY_COST * self.mean_size
 
     cdef int append_ones(self) except -1 nogil:
         cdef Column* ones = self.plan(1)
@@ -219,13 +225,11 @@ cdef class SparseColumns(Columns):
 
     cdef double cost_by_columns(self, double n_a, double n_b) noexcept nogil:
         """For more than a few columns, the rows' index soon pays for itself."""
-        cdef double entries = self.n_entries / max(<double>self.count, 1.0)
-        if self.count > FEW:
+        if max(self.count, n_a) > FEW:
             return INFINITY
-        return n_b * (3 + n_a) * (COLUMN_COST + ENTRY_COST * entries)
+        return n_b * (3 + n_a) * (COLUMN_COST + ENTRY_COST * self.mean_size)
 
     cdef double cost_by_rows(self, double n_a, double n_b) noexcept nogil:
-        cdef double entries = self.n_entries / max(<double>self.count, 1.0)
-        cdef double unindexed = self.n_entries - self.n_indexed_entries
+        cdef double unindexed = self.n_entries + self.n_foreseen - self.n_indexed_entries
         return (200 + 12 * unindexed + 1.5 * n_a * n_b
-                + n_b * entries * (20 + 1.0 * n_a * entries / self.n_rows))
+                + n_b * self.mean_size * (20 + n_a * self.mean_size / self.n_rows))

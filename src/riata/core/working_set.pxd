@@ -21,7 +21,7 @@ cdef class WorkingSet(Arena):
     cdef const double* column_ridge
 
     cdef Py_ssize_t n_blocks, n_unpenalised
-    cdef bint frozen, keeps_constants, aligned
+    cdef bint frozen, keeps_constants, aligned, defers
     cdef Block* blocks
     cdef char* admitted
 

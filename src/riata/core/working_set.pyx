@@ -2,6 +2,7 @@
 
 from libc.math cimport INFINITY
 
+from .deferred cimport DeferredColumns
 from .matrix cimport Selection, gain_of
 from .memory cimport clear
 from .penalty cimport clip, group_column, group_size
@@ -21,10 +22,12 @@ cdef class WorkingSet(Arena):
     `ridge`, if given, adds ridge[j] * w_j**2 / 2 to the loss.
     """
 
-    def __init__(self, View view, Penalty penalty, Py_ssize_t n_outputs, ridge, Monitor monitor):
+    def __init__(self, View view, Penalty penalty, Py_ssize_t n_outputs, ridge, Monitor monitor,
+                 bint defers):
         cdef Py_ssize_t k, p = view.matrix.n_columns
         self.view, self.source, self.penalty, self.monitor = view, view.matrix, penalty, monitor
-        self.columns = view.matrix.new_columns(monitor)
+        self.columns = DeferredColumns(view, monitor) if defers else view.matrix.new_columns(monitor)
+        self.defers = defers
         self.n_rows, self.n_outputs = view.matrix.n_rows, n_outputs
         self.blocks_per_group = 1 if penalty.joint else n_outputs
         self.column_ridge = self.borrow(ridge, p)
@@ -97,6 +100,8 @@ cdef class WorkingSet(Arena):
         self.aligned &= self.size == (self.columns.count + n_pending) * self.n_outputs
         cdef Selection selection = Selection(self.pending, n_pending, self.view.centre,
                                              self.view.gain)
+        if self.defers:
+            return (<DeferredColumns>self.columns).defer(&selection) if n_pending else 0
         return self.source.gather(&selection, self.columns) if n_pending else 0
 
     cdef int centre_classes(self) except -1 nogil:
