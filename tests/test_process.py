@@ -93,6 +93,19 @@ print(peak() - start, leaked)
 
 
 @posix_only
+def test_logistic_ridge_does_not_copy_x():
+    (added,) = run("""
+import resource
+peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+X = rng.standard_normal((25_000, 1000), np.float32)
+start = peak()
+assert riata.solve(X, X[:, 0] > 0, 0.1, family="binomial", l1_ratio=0).converged
+print(peak() - start)
+""")
+    assert float(added) < 25  # megabytes, of X's 100
+
+
+@posix_only
 def test_a_failed_allocation_raises():
     printed = run("""
 import resource

@@ -8,5 +8,11 @@ from .penalty import Penalty
 @disjoint_base
 class WorkingSet(Arena):
     def __init__(
-        self, view: View, penalty: Penalty, n_outputs: int, ridge: object, monitor: Monitor, defers: bool
+        self,
+        view: View,
+        penalty: Penalty,
+        n_outputs: int,
+        ridge: object,
+        monitor: Monitor,
+        defers: bool,
     ) -> None: ...

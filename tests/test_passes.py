@@ -1,0 +1,120 @@
+"""Ways of reading X that only large inputs reach."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import Reference, assert_optimal, simulate
+
+import riata
+
+
+def words(n, p, per_row, dtype=np.float64, index_type=np.int32):
+    """CSR with word-like frequencies, in no order of columns; and a y that common ones explain."""
+    rng = np.random.default_rng(0)
+    names = rng.permutation(p)
+    columns = names[(p ** rng.random(n * per_row) - 1).astype(int)]
+    rows = np.repeat(np.arange(n), per_row)
+    X = sp.csr_array((rng.uniform(0.5, 1.5, len(rows)), (rows, columns)), (n, p)).astype(dtype)
+    X.indices, X.indptr = X.indices.astype(index_type), X.indptr.astype(index_type)
+    return X, X[:, names[5:45]] @ rng.standard_normal(40) + rng.standard_normal(n)
+
+
+def reverse_lines(X):
+    lines = np.repeat(np.arange(len(X.indptr) - 1), np.diff(X.indptr))
+    order = X.indptr[lines] + X.indptr[lines + 1] - 1 - np.arange(X.nnz)
+    return type(X)((X.data[order], X.indices[order], X.indptr), X.shape)
+
+
+@pytest.mark.parametrize("types", [(np.float64, np.int32), (np.float32, np.int64)])
+@pytest.mark.parametrize("kind", ["gaussian", "weighted", "binomial", "multitask"])
+def test_very_wide_rows_without_room_for_a_copy(kind, types):
+    X, y = words(3000, 140_000, 300 if kind == "gaussian" else 30, *types)
+    options = {"family": "binomial" if kind == "binomial" else "gaussian"}
+    y = {"binomial": y > 0, "multitask": np.c_[y, y**2]}.get(kind, y)
+    if kind == "weighted":
+        options.update(sample_weight=np.arange(3000) % 3)
+    path = riata.path(X, y, 8, 0.03, memory_budget=1e5, tol=1e-10, **options)
+    assert 5 < path.n_nonzero[-1] < 3000
+    for fit in path[3], path[-1]:
+        assert_optimal(fit, X, y, within=1e-6, **options)
+    assert_allclose(path.predict(X)[:, -1], path[-1].predict(X.tocsc()), atol=1e-12)
+
+
+@pytest.mark.parametrize("arrange", [sp.csc_array, reverse_lines])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_very_long_columns(weighted, arrange):
+    X, y = words(300_000, 20_000, 10)
+    X = arrange(X.tocsc())
+    options = {"sample_weight": np.arange(len(y)) % 3} if weighted else {}
+    one, two = (riata.path(X, y, 3, 0.003, n_threads=n, **options) for n in (1, 2))
+    assert_optimal(one[-1], X, y, within=1e-6, **options)
+    assert_array_equal(one.coef.toarray(), two.coef.toarray())
+
+
+def test_nan_is_refused_in_a_row_without_weight():
+    X, y, _ = simulate()
+    X[7, 3] = np.nan
+    with pytest.raises(ValueError, match="column 3"):
+        riata.solve(sp.csr_array(X), y, 0.1, sample_weight=np.arange(60) != 7)
+
+
+LAYOUTS = {
+    "float32 rows": lambda X: X.astype(np.float32, "C"),
+    "float32 columns": lambda X: X.astype(np.float32, "F"),
+    "rows": np.ascontiguousarray,
+    "csr": sp.csr_array,
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("extra", ["none", "many", "origin", "bounds", "groups"])
+@pytest.mark.parametrize("kind", ["binomial", "poisson", "huber"])
+def test_ridge_that_reads_x_in_place(kind, extra, layout):
+    X, y, family = simulate(kind, 1501, 403)
+    X[:, 7] = 2.5 * (layout != "csr" and extra != "many")
+    options = {
+        "many": dict(sample_weight=np.arange(1501) % 3, standardize=True, offset=X[:, 0] / 9),
+        "origin": dict(fit_intercept=False),
+        "bounds": dict(lower=-0.01),
+        "groups": dict(feature_groups=np.arange(403) % 50),
+    }.get(extra, {}) | dict(family=family, l1_ratio=0)
+    stored = LAYOUTS[layout](X)
+    for fit in riata.path(stored, y, [10, 0.1], **options):
+        # A gradient g would let the objective fall by g**2 / 2 over the curvature.
+        assert_optimal(fit, X, y, within=(2e-6 * (fit.alpha + 1) * fit.objective) ** 0.5, **options)
+    best = riata.solve(np.asfortranarray(X), y, 0.1, tol=1e-12, **options)
+    assert fit.objective - fit.gap <= best.objective * (1 + 1e-13)
+    assert riata.alpha_max(stored, y, **options) == pytest.approx(riata.alpha_max(X, y, **options))
+
+
+@pytest.mark.parametrize("layout", ["float32 rows", "float32 columns", "rows"])
+@pytest.mark.parametrize("n_tasks", [2, 7])
+def test_several_tasks_on_long_rows(n_tasks, layout):
+    X, y, _ = simulate("multitask", 2101, 1003)
+    y = y @ np.random.default_rng(0).standard_normal((3, n_tasks))
+    X[:, 1] += 4096
+    X = LAYOUTS[layout](X)
+    one, two = (riata.solve(X, y, 0.2, update="residual", n_threads=n) for n in (1, 2))
+    assert Reference(X, y).violation(one.coef, one.intercept, 0.2) < 1e-6
+    assert_array_equal(one.coef, two.coef)
+
+
+@pytest.mark.parametrize("storage", [sp.csr_array, sp.csc_array])
+@pytest.mark.parametrize("kind", ["gaussian", "multitask"])
+class TestSparsePredictions:
+    def test_equal_dense_ones_whatever_the_order_of_entries(self, kind, storage):
+        X, y, _ = simulate(kind, 600, 601)
+        fit, half = riata.solve(X, y, 0.01), reverse_lines(storage(X / 2))
+        twice = half.data.repeat(2), half.indices.repeat(2), 2 * half.indptr
+        assert_allclose(fit.predict(storage(twice, X.shape)), X @ fit.coef.T + fit.intercept)
+
+    @pytest.mark.parametrize("place", [0, 2, -1])
+    @pytest.mark.parametrize("index", [-1, 60, 2**31 - 1])
+    def test_refuse_an_index_out_of_range(self, kind, storage, index, place):
+        X, y, _ = simulate(kind, 60, 60)
+        broken = storage(X)
+        broken.indices[place] = index
+        for model in riata.solve(X, y, 9), riata.path(X, y, 3), riata.Ridge().fit(X, y):
+            with pytest.raises(ValueError, match="out of range"):
+                model.predict(broken)
