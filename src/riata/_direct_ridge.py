@@ -1,9 +1,10 @@
 """Ridge regression from the smaller of X'X and XX', for any number of targets at once."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from ._data import Data
 from ._design import Design
@@ -12,6 +13,7 @@ from ._moments import gram_cost, gram_matrix, row_products, row_products_cost
 from ._options import Settings
 from ._views import LARGE_OFFSET, Statistics, centre_rows, monitor_for, view_of
 from ._wide_ridge import LEAST_ALPHA, is_worth_exactness
+from .core.monitor import Monitor
 
 Solution = tuple[Floats, Floats, np.ndarray]  # each target's coefficients, intercept and steps
 
@@ -63,6 +65,10 @@ class WeightedRows:
         self.y *= self.root
 
     @cached_property
+    def monitor(self) -> Monitor:
+        return monitor_for(self.settings)
+
+    @cached_property
     def gram(self) -> Floats:
         if 3 * min(self.design.shape) ** 2 > self.settings.memory_budget:
             raise MemoryError("X is too large for a Gram matrix: cross-validate on a few folds")
@@ -81,53 +87,65 @@ class WeightedRows:
     def right(self) -> Floats:
         return self.transposed_times(self.y) if self.tall else self.y
 
-    def times(self, right: Floats, rows: slice = slice(None)) -> Floats:
-        """X[rows] @ right"""
-        X = self.design.values if rows == slice(None) else self.design.rows[rows]
-        if self.view.largest_offset > LARGE_OFFSET:
-            product = (X - self.centre) @ right
-        else:
-            # NumPy would copy float32 X, and SciPy is slower.
-            compiled = X is self.design.values and (
-                self.design.is_sparse or (X.dtype != float and right.shape[1] == 1)
-            )
-            monitor, right = monitor_for(self.settings), np.ascontiguousarray(right)
-            product = self.design.matrix.multiply(right, monitor) if compiled else X @ right
-            product -= self.centre @ right
-        product *= self.root[rows, None]
+    def times(self, right: Floats) -> Floats:
+        """X @ right"""
+        product = next(self.unweighted_bands(right, len(self.root)))
+        product *= self.root[:, None]
         return product
+
+    def unweighted_bands(self, right: Floats, height: int) -> Iterator[Floats]:
+        """The same without the weights, for so many rows at a time."""
+        n, right = len(self.root), np.ascontiguousarray(right)
+        shift = self.centre @ right
+        for top in range(0, n, height):
+            X = self.design.values if height >= n else self.design.rows[top : top + height]
+            if self.view.largest_offset > LARGE_OFFSET:
+                yield (X - self.centre) @ right
+                continue
+            if self.design.is_sparse or (X.dtype != float and right.shape[1] == 1):
+                # SciPy is slower, and NumPy would copy X.
+                band = self.design if height >= n else Design.of(X, to_multiply=True)
+                product = band.matrix.multiply(right, self.monitor)
+            else:
+                product = X @ right
+            product -= shift
+            yield product
 
     def transposed_times(self, left: Floats) -> Floats:
         """left @ X"""
-        X, left = self.design.values, np.multiply(left, self.root, order="C")
+        X, gain = self.design.values, self.root[0] if self.data.uniform else 1
+        left = np.ascontiguousarray(left if self.data.uniform else left * self.root)
         alone = len(left) == 1 and self.design.is_sparse
         if alone or X.dtype != float or self.view.largest_offset > LARGE_OFFSET:
-            return np.frombuffer(self.view.correlate(left)).reshape(len(left), -1)
+            return np.frombuffer(self.view.correlate(left)).reshape(len(left), -1) * gain
         product = left @ X
         product -= left.sum(axis=1, keepdims=True) * self.centre
+        product *= gain
         return product
+
+    @cached_property
+    def gram_size(self) -> float:
+        return float(np.vdot(self.gram, self.gram)) ** 0.5
 
     def resolves(self, alpha: float) -> bool:
         """Whether rounding in the Gram matrix is negligible beside alpha."""
-        return bool(alpha >= 1e-7 * np.linalg.norm(self.gram) and alpha > 0)
+        return bool(alpha >= 1e-7 * self.gram_size and alpha > 0)
 
     def factor(self, alpha: float) -> Floats:
-        """The upper Cholesky factor of gram + alpha, for an alpha that it resolves."""
-        if self.tall:
-            matrix = self.gram.copy()
-        else:
+        """The lower Cholesky factor of gram + alpha, for an alpha that it resolves."""
+        matrix = self.gram.copy()
+        if not self.tall:
             along = np.sqrt(self.lift * self.mean_leverage)
-            matrix = np.outer(along, along)
-            matrix += self.gram
+            matrix = blas.dsyr(1.0, along, lower=True, a=matrix.T, overwrite_a=True).T
         matrix.flat[:: len(matrix) + 1] += alpha
-        return lapack.dpotrf(matrix.T, overwrite_a=True)[0]
+        return lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
 
     def solve(self, alphas: Floats) -> Solution:
         """By factors, given an alpha for each target."""
         solution = np.empty_like(self.right)
         for alpha in set(alphas.tolist()):
             same = alphas == alpha
-            solution[same] = lapack.dpotrs(self.factor(alpha), self.right[same].T)[0].T
+            solution[same] = lapack.dpotrs(self.factor(alpha), self.right[same].T, lower=True)[0].T
         return *self.expand(solution), np.ones(len(alphas), int)
 
     def iterate(self, alphas: Floats, tol: float, most_steps: int) -> Solution | None:

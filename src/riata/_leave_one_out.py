@@ -13,7 +13,7 @@ from ._inputs import Floats
 from ._options import Settings
 from ._selection import CrossValidation
 
-BAND = 2**16  # entries of a product with X that stay in the cache
+BAND = 2**17  # entries of a product with X that stay in the cache
 
 
 def leave_one_out(
@@ -60,9 +60,9 @@ class RidgeFactors:
 
     def __init__(self, rows: WeightedRows, alphas: Floats) -> None:
         self.rows, self.alphas = rows, alphas
-        self.roots = [lapack.dtrtri(rows.factor(alpha), overwrite_c=True)[0] for alpha in alphas]
-        if rows.tall and rows.design.is_sparse:  # or each band's product would copy them
-            self.roots = [np.ascontiguousarray(root) for root in self.roots]
+        self.roots = [
+            lapack.dtrtri(rows.factor(alpha), lower=True, overwrite_c=True)[0].T for alpha in alphas
+        ]
         self.solutions = np.array([rows.right @ root @ root.T for root in self.roots])
 
     def held_out(self) -> Iterator[Floats]:
@@ -71,11 +71,11 @@ class RidgeFactors:
             lifted = rows.mean_leverage[:, None] / (self.alphas + rows.lift)
             yield _divide(solutions, _row_squares(self.roots) - lifted, rows.root)
             return
-        for band in _bands(rows):
-            fitted = rows.times(solutions.reshape(len(solutions), -1), band)
-            residual = rows.y.T[band, :, None] - fitted.reshape(-1, *solutions.shape[1:])
-            leverage = _row_squares(rows.times(root, band) for root in self.roots)
-            yield _divide(residual, 1 - rows.mean_leverage[band, None] - leverage, rows.root[band])
+        fitted = rows.times(solutions.reshape(len(solutions), -1))
+        residual = rows.y.T[..., None] - fitted.reshape(-1, *solutions.shape[1:])
+        bands = zip(*(rows.unweighted_bands(r, _height(rows)) for r in self.roots), strict=True)
+        leverage = np.concatenate([_row_squares(band) for band in bands]) * rows.data.weight[:, None]
+        yield _divide(residual, 1 - rows.mean_leverage[:, None] - leverage, rows.root)
 
     def fit(self, alpha: Floats) -> tuple[Floats, Floats]:
         places = (alpha == self.alphas).argmax(axis=1)
@@ -100,20 +100,32 @@ class RidgeSpectrum:
         They come a band of rows at a time. `shrink` multiplies the alphas, row by row.
         """
         rows, unfitted = self.rows, self.alphas / (self.values[:, None] + self.alphas)
-        loadings = np.hstack([loading[:, None] * unfitted for loading in self.loadings])
-        for band in _bands(rows):
-            basis = rows.times(self.vectors, band) if rows.tall else self.vectors[band]
-            squares = basis * basis
+        K, height = len(rows.y), _height(rows)
+        # Each product with the basis gives its whole, and then what each alpha leaves unfitted.
+        shares = np.column_stack([np.ones(len(unfitted)), unfitted])
+        loadings = np.hstack([self.loadings.T, *(w[:, None] * unfitted for w in self.loadings)])
+        bands = [slice(top, top + height) for top in range(0, len(rows.root), height)]
+        bases: Iterable[Floats] = (
+            rows.unweighted_bands(self.vectors, height)
+            if rows.tall
+            else (self.vectors[band].copy() for band in bands)
+        )
+        for band, basis in zip(bands, bases, strict=True):
+            root = rows.root[band, None] if rows.tall else 1.0
+            by_row = shrink is not None and self._by_row(
+                basis * root, np.outer(shrink[band], self.alphas)
+            )
+            parts = basis @ loadings * root
+            leverages = np.square(basis, out=basis) @ shares * root**2
             # What no amount of fitting explains. It is 0 where the columns span the row.
-            free_leverage = 1 - rows.mean_leverage[band] - squares @ np.ones(len(self.values))
-            free_residual = rows.y.T[band] - basis @ self.loadings.T
+            free_leverage = 1 - rows.mean_leverage[band] - leverages[:, 0]
+            free_residual = rows.y.T[band] - parts[:, :K]
             spanned = free_leverage < 1e-11
             free_leverage[spanned] = free_residual[spanned] = 0
-            if shrink is None:
-                residual = (basis @ loadings).reshape(len(basis), len(rows.y), len(self.alphas))
-                leverage = squares @ unfitted
-            else:
-                residual, leverage = self._by_row(basis, np.outer(shrink[band], self.alphas))
+            residual, leverage = by_row or (
+                parts[:, K:].reshape(len(basis), K, len(self.alphas)),
+                leverages[:, 1:],
+            )
             residual += free_residual[..., None]
             yield _divide(residual, leverage + free_leverage[:, None], rows.root[band])
 
@@ -132,9 +144,8 @@ class RidgeSpectrum:
         return self.rows.expand(shrunk @ self.vectors.T)
 
 
-def _bands(rows: WeightedRows) -> list[slice]:
-    n, height = len(rows.root), max(BAND // (len(rows.gram) + len(rows.y)), 256)
-    return [slice(None)] if n <= height else [slice(i, i + height) for i in range(0, n, height)]
+def _height(rows: WeightedRows) -> int:
+    return max(BAND // (len(rows.gram) + len(rows.y)), 256)
 
 
 def _row_squares(matrices: Iterable[Floats]) -> Floats:
@@ -150,6 +161,6 @@ def _divide(residual: Floats, free_leverage: Floats, root: Floats) -> Floats:
 def leave_one_out_fits(rows: WeightedRows, alphas: Floats) -> RidgeFactors | RidgeSpectrum:
     """Whichever takes fewer nanoseconds. Either multiplies a tall X by a square matrix."""
     size, design = len(rows.gram), rows.design
-    product = rows.tall * design.size * size * (0.4 if design.is_sparse else 0.045)
+    product = rows.tall * design.size * size * (0.25 if design.is_sparse else 0.045)
     cheap = len(alphas) * (product + 0.025 * size**3) < product + (0.2 * size + 50) * size**2
     return (RidgeFactors if cheap and rows.resolves(alphas.min()) else RidgeSpectrum)(rows, alphas)

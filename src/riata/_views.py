@@ -14,6 +14,7 @@ from .core.monitor import Monitor
 
 SMALL_OFFSET = 3  # standard deviations of centring that can be taken off a product afterwards
 LARGE_OFFSET = 10  # and that cannot
+_ONE = np.float64(1).tobytes()
 
 
 class Statistics(NamedTuple):
@@ -27,7 +28,8 @@ class Statistics(NamedTuple):
     @classmethod
     def of(cls, view: View) -> "Statistics":
         centre, norm, product, *gain = view.statistics
-        return cls(centre, norm, product, gain[0] if gain else np.broadcast_to(1.0, len(norm)))
+        ones = np.ndarray(len(norm), float, _ONE, strides=(0,))  # `broadcast_to` is slow
+        return cls(centre, norm, product, gain[0] if gain else ones)
 
     @property
     def variance(self) -> Floats:

@@ -25,7 +25,7 @@ LEAST_ALPHA = 1e-9  # of the total variance; with less curvature, rounding in X 
 
 
 def is_worth_exactness(cost: float, usual_cost: float, tol: float) -> bool:
-    """Whether to spend `cost` on a direct method, where iterating to the default tol has its own."""
+    """Whether to spend `cost` on a direct method, given that of iterating to the default tol."""
     digits = -log10(min(max(tol, 1e-6), 1)) / 6
     return cost <= max(usual_cost * digits, AFFORDABLE * digits**4)
 

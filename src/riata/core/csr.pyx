@@ -204,8 +204,8 @@ cdef class CsrMatrix(SparseMatrix):
         """CSC's three arrays for X[:, columns], which are distinct and not none."""
         cdef SparseColumns taken = self.new_columns(monitor)
         cdef Py_ssize_t i, count = len(columns)
-        cdef Selection selection = Selection(
-            <Py_ssize_t*>taken.address(np.ascontiguousarray(columns, np.intp), 0), count, NULL, NULL)
+        cdef Py_ssize_t* wanted = <Py_ssize_t*>taken.address(np.array(columns, np.intp), 0)
+        cdef Selection selection = Selection(wanted, count, NULL, NULL)
         with nogil:
             self.gather(&selection, taken)
         return (np.frombuffer(export(taken.column.values, 8 * taken.n_entries)),

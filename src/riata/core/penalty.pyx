@@ -179,8 +179,16 @@ cdef class GroupNorm(Penalty):
         cdef double l1 = self.alpha * block.l1, l2 = self.alpha * block.l2
         cdef double length = 0, square, slope, denominator, term, step
         cdef Py_ssize_t _, i
+        cdef bint even = True
         for i in range(block.size):
             z[i] *= curvature[i]
+            even &= curvature[i] == curvature[0]
+        if even:  # the length is soft-thresholded
+            length = norm(block.size, z)
+            step = (length - l1) / (length * (curvature[0] + l2)) if length > l1 else 0
+            for i in range(block.size):
+                z[i] *= step
+            return
         for _ in range(100 if l1 > 0 else 0):
             square = slope = 0
             for i in range(block.size):

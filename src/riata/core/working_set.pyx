@@ -19,6 +19,7 @@ cdef class WorkingSet(Arena):
     for `output[v]`, in the view's units. Intercepts come first, then the other unpenalised
     blocks; while `frozen`, only these `n_unpenalised` blocks may move.
     They are `aligned` while each column has one for every output, in order.
+    If it `defers`, columns are gathered only when they are needed.
     `ridge`, if given, adds ridge[j] * w_j**2 / 2 to the loss.
     """
 
@@ -26,8 +27,9 @@ cdef class WorkingSet(Arena):
                  bint defers):
         cdef Py_ssize_t k, p = view.matrix.n_columns
         self.view, self.source, self.penalty, self.monitor = view, view.matrix, penalty, monitor
-        self.columns = DeferredColumns(view, monitor) if defers else view.matrix.new_columns(monitor)
         self.defers = defers
+        self.columns = (DeferredColumns(view, monitor) if defers
+                        else view.matrix.new_columns(monitor))
         self.n_rows, self.n_outputs = view.matrix.n_rows, n_outputs
         self.blocks_per_group = 1 if penalty.joint else n_outputs
         self.column_ridge = self.borrow(ridge, p)

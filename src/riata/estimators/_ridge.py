@@ -134,7 +134,8 @@ class RidgeCV(Regressor, Scored):
         """Choose alpha, and fit all rows. `params` are routed to the splitter and the scorer."""
         design, y, dtype = self._read(X, y)
         y, weight = as_floats(y, "y"), row_weights(sample_weight, len(y))
-        for_splitter, for_scorer = self._route(None if sample_weight is None else weight, params)
+        given = None if sample_weight is None else weight
+        for_splitter, for_scorer = self._route(given, params)
         alphas = as_floats(self.alphas, "alphas").ravel()
         if not len(alphas) or alphas.min() < 0 or (self.cv is None and alphas.min() == 0):
             raise ValueError("alphas must be a list of positive numbers; 0 needs folds in cv")
@@ -142,7 +143,7 @@ class RidgeCV(Regressor, Scored):
         if self.cv is None:
             if np.count_nonzero(weight) < 2:
                 raise ValueError("leave-one-out needs more than one sample with weight")
-            settings = Settings.of({"fit_intercept": self.fit_intercept, "sample_weight": weight})
+            settings = Settings.of({"fit_intercept": self.fit_intercept, "sample_weight": given})
             with serial_blas(design.size):
                 rows = WeightedRows(Data.of(design, y, settings), settings)
                 fits = leave_one_out_fits(rows, alphas / weight.sum())
