@@ -83,7 +83,9 @@ def test_ridge_that_reads_x_in_place(kind, extra, layout):
     curvature = (np.maximum(y, 1) @ X**2).max() / len(y)
     for fit in riata.path(stored, y, [10, 0.1], **options):
         # A gradient g would let the objective fall by g**2 / 2 over the curvature.
-        assert_optimal(fit, X, y, within=(2e-6 * (fit.alpha + curvature) * fit.objective) ** 0.5, **options)
+        assert_optimal(
+            fit, X, y, within=(2e-6 * (fit.alpha + curvature) * fit.objective) ** 0.5, **options
+        )
     best = riata.solve(np.asfortranarray(X), y, 0.1, tol=1e-12, **options)
     assert fit.objective - fit.gap <= best.objective * (1 + 1e-13)
     assert riata.alpha_max(stored, y, **options) == pytest.approx(riata.alpha_max(X, y, **options))

@@ -113,16 +113,20 @@ class Design:
 
     def take(self, rows: np.ndarray | None, columns: np.ndarray | None) -> Any:
         """A part of X to multiply with. None stands for all."""
-        X = self.values
-        if rows is None:
-            if columns is None or len(columns) == self.shape[1]:
-                return X
-            if isinstance(self.matrix, CsrMatrix) and 0 < THIN * len(columns) < self.shape[1]:
-                arrays = self.matrix.take_columns(columns, Monitor(is_cancelled))
-                return sp.csc_array(arrays, (self.shape[0], len(columns)))
-            return X[:, columns]
-        if self.is_sparse:
-            return self.take(None, columns)[rows]
+        X, (n, p) = self.values, self.shape
+        if columns is not None and len(columns) == p:
+            columns = None
+        if (
+            isinstance(self.matrix, CsrMatrix)
+            and columns is not None
+            and 0 < THIN * len(columns) < p
+        ):
+            wanted = None if rows is None else np.bincount(rows, minlength=n).astype(np.float64)
+            arrays = self.matrix.take_columns(columns, wanted, Monitor(is_cancelled))
+            X, columns = sp.csc_array(arrays, (n, len(columns))), None
+        if rows is None or self.is_sparse:
+            X = X if columns is None else X[:, columns]
+            return X if rows is None else X[rows]
         if columns is None:
             return X.T.take(rows, axis=1).T if X.flags.f_contiguous else X[rows]
         return X.T[np.ix_(columns, rows)].T if X.flags.f_contiguous else X[np.ix_(rows, columns)]

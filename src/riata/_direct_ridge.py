@@ -26,17 +26,17 @@ def solve_ridge(
 ) -> Solution | None:
     """Without penalty factors or bounds. None where the general solver is the better way."""
     (n, p), size = design.shape, min(design.shape)
-    if design.is_operator or design.is_remote or (p < n and len(alphas) == 1):
+    if design.is_operator or design.is_remote:
         return None
+    if p < n and len(alphas) == 1 and not design.is_sparse:
+        return None  # it finds X'y in the same pass as X'X
     cost = gram_cost(design) if p < n else row_products_cost(design)
     cost += len(set(alphas.tolist())) * 0.012 * size**3
     iterating = USUAL_PASSES * design.matrix.pass_cost * len(alphas)
-    direct = is_worth_exactness(cost, iterating, settings.tol)
-    direct &= 24 * size**2 <= settings.memory_budget
-    if not direct and p < n:
-        return None
     rows = WeightedRows(Data.of(design, targets, settings), settings)
-    if not direct:
+    if 24 * size**2 > settings.memory_budget or not is_worth_exactness(
+        cost, iterating, settings.tol
+    ):
         return rows.iterate(alphas, settings.tol, min(settings.max_iter, MOST_STEPS))
     return rows.solve(alphas) if rows.resolves(alphas.min()) else None
 
@@ -149,23 +149,35 @@ class WeightedRows:
         return *self.expand(solution), np.ones(len(alphas), int)
 
     def iterate(self, alphas: Floats, tol: float, most_steps: int) -> Solution | None:
-        """By conjugate gradients on wide rows, without `gram`.
+        """By conjugate gradients, without `gram`. Tall rows are scaled by its diagonal.
 
-        The duality gap is half the squared residual, and the dual's value alpha * solution @ y / 2.
+        If X is tall, the duality gap is the squared residual over 2 alpha. Otherwise it is half of
+        it, and the dual's value is alpha * solution @ y / 2.
         """
-        if tol < 1e-13 or alphas.min() <= LEAST_ALPHA * Statistics.of(self.view).variance.sum():
+        variance, strength = Statistics.of(self.view).variance, alphas[:, None]
+        if tol < 1e-13 or alphas.min() <= LEAST_ALPHA * variance.sum():
             return None  # rounding would matter
-        solution, residual, direction = np.zeros_like(self.y), self.y.copy(), self.y.copy()
-        squares, strength = _dots(residual, residual), alphas[:, None]
+        compliance, yy = 1 / (variance + strength) if self.tall else 1.0, _dots(self.y, self.y)
+        solution, residual = np.zeros_like(self.right), self.right.copy()
+        direction, before = np.zeros_like(self.right), 1.0
         for step in range(most_steps):
-            if (squares <= tol * strength * _dots(solution, self.y)).all():
+            value = _dots(solution, self.right)
+            if (
+                _dots(residual, residual) <= tol * strength * (yy - value if self.tall else value)
+            ).all():
                 return *self.expand(solution), np.full(len(alphas), step)
-            image = self.times(self.transposed_times(direction).T).T + strength * direction
-            length = squares / np.where(squares > 0, _dots(direction, image), 1)
+            downhill = residual * compliance
+            slope = _dots(residual, downhill)
+            direction = downhill + slope / before * direction
+            if self.tall:
+                image = self.transposed_times(self.times(direction.T).T)
+            else:
+                image = self.times(self.transposed_times(direction).T).T
+            image += strength * direction
+            length = slope / np.where(slope > 0, _dots(direction, image), 1)
             solution += length * direction
             residual -= length * image
-            before, squares = squares, _dots(residual, residual)
-            direction = residual + squares / np.where(before > 0, before, 1) * direction
+            before = np.where(slope > 0, slope, 1)
         return None
 
     def expand(self, solution: Floats) -> tuple[Floats, Floats]:

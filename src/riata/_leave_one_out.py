@@ -74,7 +74,9 @@ class RidgeFactors:
         fitted = rows.times(solutions.reshape(len(solutions), -1))
         residual = rows.y.T[..., None] - fitted.reshape(-1, *solutions.shape[1:])
         bands = zip(*(rows.unweighted_bands(r, _height(rows)) for r in self.roots), strict=True)
-        leverage = np.concatenate([_row_squares(band) for band in bands]) * rows.data.weight[:, None]
+        leverage = (
+            np.concatenate([_row_squares(band) for band in bands]) * rows.data.weight[:, None]
+        )
         yield _divide(residual, 1 - rows.mean_leverage[:, None] - leverage, rows.root)
 
     def fit(self, alpha: Floats) -> tuple[Floats, Floats]:

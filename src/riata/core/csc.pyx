@@ -226,6 +226,8 @@ cdef inline void read_column(Py_ssize_t size, const real* x, const index* rows, 
         kernels.rescale(size, x, 0, gain_of(job.gain, j), job.target[place].values)
         for e in range(size):
             job.target[place].rows[e] = rows[e]
+    elif job.stride == 1 and (<CscMatrix>job.matrix).trusted:
+        kernels.sparse_axpy(size, job.vector[j], x, rows, job.out, NULL)
     else:
         add_outer(size, x, rows, (<CscMatrix>job.matrix).n_rows, job.vector + j * job.stride,
                   job.stride, job.out)

@@ -5,5 +5,5 @@ from .sparse import SparseMatrix
 
 class CsrMatrix(SparseMatrix):
     def take_columns(
-        self, columns: np.ndarray, monitor: Monitor
+        self, columns: np.ndarray, weight: np.ndarray | None, monitor: Monitor
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...

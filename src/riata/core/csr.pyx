@@ -169,7 +169,7 @@ cdef class CsrMatrix(SparseMatrix):
         return 0
 
     cdef int gather(self, Selection* selection, Columns target) except -1 nogil:
-        cdef Part job = new_part(COUNT_SELECTED, self, NULL, NULL)
+        cdef Part job = new_part(COUNT_SELECTED, self, selection.weight, NULL)
         cdef Py_ssize_t n_parts = self.count_parts(selection.count)
         try:
             job.sieve = new_sieve(selection, self.n_columns)
@@ -200,12 +200,13 @@ cdef class CsrMatrix(SparseMatrix):
             parts[part].operation, parts[part].target = COPY_SELECTED, columns[0]
         return self.run(parts, n_parts, self.pass_cost, target.monitor)
 
-    def take_columns(self, columns, Monitor monitor):
-        """CSC's three arrays for X[:, columns], which are distinct and not none."""
+    def take_columns(self, columns, weight, Monitor monitor):
+        """CSC's three arrays for one or more distinct columns, less any rows of zero weight."""
         cdef SparseColumns taken = self.new_columns(monitor)
         cdef Py_ssize_t i, count = len(columns)
         cdef Py_ssize_t* wanted = <Py_ssize_t*>taken.address(np.array(columns, np.intp), 0)
-        cdef Selection selection = Selection(wanted, count, NULL, NULL)
+        cdef Selection selection = Selection(wanted, count, NULL, NULL,
+                                             taken.borrow(weight, self.n_rows))
         with nogil:
             self.gather(&selection, taken)
         return (np.frombuffer(export(taken.column.values, 8 * taken.n_entries)),
@@ -278,9 +279,9 @@ cdef void read_rows(const real* values, const index* columns, Part job, Py_ssize
 
 
 cdef inline bint is_wanted(const Part* job, Py_ssize_t row) noexcept nogil:
-    if job.operation == ADD_SELECTED:
-        return job.vector[row] != 0
-    return job.operation == COUNT_SELECTED or job.row_is_wanted[row]
+    if job.operation == COPY_SELECTED:
+        return job.row_is_wanted[row]
+    return job.vector == NULL or job.vector[row] != 0
 
 
 cdef inline void add_row(Py_ssize_t size, const real* x, const index* columns, double a,

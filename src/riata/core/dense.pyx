@@ -328,7 +328,7 @@ cdef class QuantisedMatrix(Matrix):
         cdef Py_ssize_t columns[PANEL]
         cdef int64_t order[PANEL]
         cdef const char* upcoming
-        cdef Selection selection = Selection(&columns[0], 0, self.origin, self.step)
+        cdef Selection selection = Selection(&columns[0], 0, self.origin, self.step, NULL)
         cdef Pass job = new_pass(GATHER, X, &selection, NULL, 0, <double*>malloc(8 * n * width), n)
         while first < stop and job.out:
             width = min(width, stop - first)

@@ -9,6 +9,7 @@ cdef struct Selection:
     Py_ssize_t count
     const double* centre
     const double* gain
+    const double* weight  # if given, gathering may leave out the rows where it is 0
 
 
 cdef inline double gain_of(const double* gain, Py_ssize_t j) noexcept nogil:

@@ -143,7 +143,7 @@ cdef class View(Arena):
 
     cdef int correlate_all(self, const double* vectors, Py_ssize_t count, double* out,
                            Monitor monitor) except -1 nogil:
-        cdef Selection every = Selection(NULL, self.matrix.n_columns, self.centre, NULL)
+        cdef Selection every = Selection(NULL, self.matrix.n_columns, self.centre, NULL, NULL)
         return self.matrix.correlate(&every, vectors, count, out, monitor)
 
     def correlate(self, vectors):

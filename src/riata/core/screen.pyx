@@ -10,7 +10,7 @@ from .memory cimport copy
 from .penalty cimport Block, group_column, group_size
 
 cdef double UNKNOWN = 1e300  # a bound that says nothing, and can still be multiplied by 0
-cdef double STOCKPILE = 0.6  # of the threshold, where any gathering costs a pass over X
+cdef double STOCKPILE = 0.3  # of the threshold, where any gathering costs a pass over X
 
 
 cdef enum:
@@ -182,7 +182,7 @@ cdef class Screen(Arena):
 
     cdef int read(self, Py_ssize_t count, const double* dual, Reading* out) except -1 nogil:
         cdef Py_ssize_t g, i, K = self.working_set.n_outputs
-        cdef Selection selection = Selection(self.groups, count, self.view.centre, NULL)
+        cdef Selection selection = Selection(self.groups, count, self.view.centre, NULL, NULL)
         cdef double work = self.working_set.monitor.work
         if self.penalty.group_start:
             self.reserve(&self.selected, self.matrix.n_columns)
@@ -304,6 +304,8 @@ cdef class Screen(Arena):
         if count > 1 and candidates[0].level < INFINITY:
             qsort(candidates, count, sizeof(Candidate), by_falling_level)
         self.working_set.admit(candidates, count)
+        for c in range(count if self.n_groups and self.working_set.blocks_per_group == 1 else 0):
+            self.level[candidates[c].group] = NAN
         self.n_candidates = 0
         return threshold
 

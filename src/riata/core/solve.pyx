@@ -49,12 +49,14 @@ cdef class Solver(Arena):
         """Return a Status. `n_left` of the path's `n_alphas` come after this one."""
         cdef double rest, tol, threshold = self.screening_threshold(alpha, next_alpha)
         cdef double began = self.working_set.monitor.work, first_solved = INFINITY
-        cdef bint exact, met, rough = False, unsettled, exhausted
+        cdef bint exact, met, rough = False, crowded = False, unsettled, exhausted
         cdef int status
+        cdef Py_ssize_t most
         self.move_to(alpha, n_left)
         while True:
+            most = self.screen.n_candidates
             rest = self.screen.admit(self.checked_down_to,
-                                     self.screen.n_candidates and growth(self.working_set))
+                                     most if crowded or not most else growth(self.working_set))
             # While violators are turned away, the point is only to find out which ones matter.
             # After that, look at X once more before polishing, which a late entry would undo.
             unsettled = rough and not self.planner.can_be_exact(self.tol, 1000)
@@ -66,7 +68,10 @@ cdef class Solver(Arena):
             status = CONVERGED
             if exact or not self.quasi_newton.minimise(tol):
                 status = self.newton.minimise(tol, exact, rough)
-            if rough:  # about one more round for each halving of alpha
+            crowded = rough and n_alphas == 1 and is_crowded(self.working_set)
+            if crowded:
+                self.check(alpha / 100, 0)
+            elif rough:  # about one more round for each halving of alpha
                 self.check(alpha, n_left + 2 + log2(self.penalty.alpha / alpha))
             else:
                 self.check(threshold, n_left)
@@ -320,6 +325,13 @@ cdef bint may_stay_in_place(View view, Loss loss, Penalty penalty):
     return (view.matrix.passes_in_place and view.largest_offset <= 10 and loss.n_outputs == 1
             and not (loss.quadratic or loss.entangled or loss.constant_curvature)
             and not (penalty.l1_ratio or penalty.factor))
+
+
+cdef bint is_crowded(WorkingSet working_set) noexcept nogil:
+    """Whether the columns left out are too few to be worth more rounds."""
+    cdef Py_ssize_t n_groups = working_set.penalty.n_groups
+    return n_groups <= working_set.n_rows and not working_set.columns.remote and (
+        working_set.n_blocks >= 0.35 * n_groups * working_set.blocks_per_group)
 
 
 cdef Py_ssize_t growth(WorkingSet working_set) noexcept nogil:

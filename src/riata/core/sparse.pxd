@@ -6,5 +6,5 @@ cdef class SparseMatrix(Matrix):
     cdef const void* indices
     cdef const Py_ssize_t* start
     cdef Py_ssize_t n_lines, line_length, n_entries
-    cdef bint single, wide_indices, far
+    cdef bint single, wide_indices, far, trusted
     cdef object source

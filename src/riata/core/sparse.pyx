@@ -26,8 +26,8 @@ cdef class Scratch(Arena):
 cdef class SparseMatrix(Matrix):
     """Wraps a scipy matrix whose `indptr` is sound.
 
-    Until `has_duplicates` has checked the indices and said no, only `multiply` is safe: an index
-    out of range leaves a NaN in its product.
+    Until `has_duplicates` has checked the indices and made them `trusted`, only `multiply` is safe:
+    an index out of range leaves a NaN in its product.
     Lines are `far` if a vector as long as one does not stay in the cache.
     """
 
@@ -54,6 +54,7 @@ cdef class SparseMatrix(Matrix):
                 repeated = check_indices(self, <const int64_t*>self.indices, scratch)
             else:
                 repeated = check_indices(self, <const int*>self.indices, scratch)
+        self.trusted = not repeated
         return repeated
 
     cdef Columns new_columns(self, Monitor monitor):
