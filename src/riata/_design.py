@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ._inputs import Floats, as_floats, as_numbers, flaw_of
-from ._threads import is_cancelled
+from ._threads import is_cancelled, thread_count
 from .core.csc import CscMatrix
 from .core.csr import CsrMatrix
 from .core.dense import DenseMatrix
@@ -150,7 +150,7 @@ class Design:
             self.require_finite()
             return self.take(None, None) @ right
         columns = np.ascontiguousarray(right.reshape(len(right), -1), np.float64)
-        product = self.matrix.multiply(columns, Monitor())
+        product = self.matrix.multiply(columns, Monitor(None, thread_count(None)))
         if not np.isfinite(np.vdot(product, product)):
             self.matrix.has_duplicates()
             self.require_finite()

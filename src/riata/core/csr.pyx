@@ -217,7 +217,7 @@ cdef class CsrMatrix(SparseMatrix):
                          Monitor monitor) except -1 nogil:
         cdef Part job = new_part(MULTIPLY, self, right, out)
         job.width = width
-        return monitor.share(do_rows, &job, self.n_rows, 1, 0.5 * self.pass_cost * width)
+        return monitor.share(do_rows, &job, self.n_rows, 1, self.pass_cost * width)
 
     cdef Matrix build_shadow(self, Monitor monitor):
         return CscMatrix(self.source.tocsc())
