@@ -56,6 +56,9 @@ cdef class Descent(Arena):
         self.n_sweeps = self.n_plain = self.anderson.count = 0
         self.decrease = self.support.decrease = 0
         self.certificate.calibrate(goal.loss)
+        if self.has_stale_factor():
+            # From a start that is off, sweeps would let in blocks that must then be walked out.
+            self.support.run(self.model, self.working_set.n_blocks, True, 0.01, 4)
         while True:
             self.sweep_awhile()
             if self.factored and not forecast and self.planner.goes_stale():
@@ -84,6 +87,13 @@ cdef class Descent(Arena):
         self.planner.used_factor = self.factored
         self.n_current = self.working_set.size if self.model is self.covariance_updates else 0
         return 0
+
+    cdef bint has_stale_factor(self) noexcept nogil:
+        """Whether the last alpha left a factor for a curved penalty, on dependent columns."""
+        return (self.working_set.penalty.curved and self.planner.used_factor
+                and not (self.goal.rough or self.goal.exact) and self.iterations_left > 0
+                and self.working_set.columns.count > self.hessian.n_rows
+                and self.support.preconditioner.plan().kept > 0)
 
     cdef int sweep_awhile(self) except -1 nogil:
         """Sweep until it is time for a step on the support, or for a look at the gap."""
@@ -120,12 +130,16 @@ cdef class Descent(Arena):
 
     cdef int step_on_support(self, double error) except -1 nogil:
         cdef Py_ssize_t n_steps
+        cdef bint last
         cdef double reduction = min(max(sqrt(self.goal.tol / error) / 3, 1e-4), 0.3)
         if self.iterations_left > 0 and self.factored:
             if self.model is not self.covariance_updates and self.planner.prefers_covariance():
                 self.covariance_updates.start(self.model, 0)
                 self.use(self.covariance_updates)
-            self.support.run(self.model, self.working_set.n_blocks, True, 1e-4, 20)
+            # Along a path the support is usually right, so one round can finish.
+            last = self.goal.exact and self.planner.horizon > 1 and self.hessian.loss.quadratic
+            self.support.run(self.model, self.working_set.n_blocks, True, 1e-10 if last else 1e-4,
+                             20)
         elif self.iterations_left > 0 and self.is_smooth():
             n_steps = self.support.run(self.model, n_movable(self.working_set), False,
                                        reduction if self.hessian.loss.quadratic else 0.1,

@@ -213,42 +213,49 @@ cdef class Poisson(MeanLoss):
 cdef class Multinomial(MeanLoss):
     """y holds one row of indicators for each class."""
 
-    cdef double* largest
-    cdef double* others  # sum of exp(eta - largest), less the largest term
-
     def __init__(self, y, weight, offset):
         MeanLoss.__init__(self, y, weight, offset)
         self.coupled = True
-        self.reserve(&self.largest, self.n_rows)
-        self.reserve(&self.others, self.n_rows)
 
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
+        cdef Py_ssize_t first = 0
+        cdef double result = 0
+        while first < self.n_rows:
+            result += self.evaluate_run(first, min(self.n_rows - first, <Py_ssize_t>RUN),
+                                        eta + first, residual + first)
+            first += RUN
+        return result
+
+    cdef double evaluate_run(self, Py_ssize_t first, Py_ssize_t count, const double* eta,
+                             double* residual) noexcept nogil:
         cdef Py_ssize_t n = self.n_rows, i, k
-        cdef double* largest = self.largest
-        cdef double* others = self.others
+        cdef double largest[RUN]
+        cdef double others[RUN]  # sum of exp(eta - largest), less the largest term
+        cdef const double* y = self.y + first
+        cdef const double* weight = self.weight + first
         cdef double* row
         cdef double result = 0
-        for i in range(n):
+        for i in range(count):
             largest[i], others[i] = eta[i], -1
         for k in range(1, self.n_outputs):
-            for i in range(n):
+            for i in range(count):
                 largest[i] = max(largest[i], eta[k * n + i])
         for k in range(self.n_outputs):
-            row = self.mean + k * n
-            for i in range(n):
+            row = self.mean + k * n + first
+            for i in range(count):
                 row[i] = eta[k * n + i] - largest[i]
-            result -= kernels.weighted_dot(n, row, self.y + k * n, self.weight)
-            elementary.exponentials(n, row, row)
-            kernels.axpy(n, 1, row, others)
-        elementary.logs_of_one_plus(n, others, largest)
-        result += kernels.dot(n, largest, self.weight)
-        for i in range(n):
+            result -= kernels.weighted_dot(count, row, y + k * n, weight)
+            elementary.exponentials(count, row, row)
+            kernels.axpy(count, 1, row, others)
+        elementary.logs_of_one_plus(count, others, largest)
+        result += kernels.dot(count, largest, weight)
+        for i in range(count):
             others[i] = 1 / (1 + others[i])
         for k in range(self.n_outputs):
-            row = self.mean + k * n
-            kernels.multiply(n, row, others, row)
-            for i in range(n):
-                residual[k * n + i] = self.weight[i] * (self.y[k * n + i] - row[i])
+            row = self.mean + k * n + first
+            for i in range(count):
+                row[i] *= others[i]
+                residual[k * n + i] = weight[i] * (y[k * n + i] - row[i])
         return result
 
     cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:

@@ -26,6 +26,8 @@ cdef class ResidualUpdates(Quadratic):
     cdef double* scratch
 
     cdef int start(self, const double* residual) except -1 nogil
+    cdef int correlate(self, const double* residual, const Py_ssize_t* variables, Py_ssize_t count,
+                       double* out) except -1 nogil
 
 
 cdef class CovarianceUpdates(Quadratic):

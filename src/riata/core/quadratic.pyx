@@ -103,23 +103,31 @@ cdef class ResidualUpdates(Quadratic):
     cdef int read(self, const double* state, const Py_ssize_t* variables, Py_ssize_t count,
                   double* out) except -1 nogil:
         cdef Py_ssize_t i, k, v, n = self.hessian.n_rows
-        cdef Reading reading = Reading(<void*>self.working_set, variables, state, out)
+        cdef const double* residual = state
         if self.hessian.coupling:
             self.reserve(&self.scratch, self.totals_at)
+            residual = self.scratch
             copy(self.totals_at, state, self.scratch)
             for k in range(self.hessian.n_outputs):
                 kernels.weighted_axpy(n, 1, state + self.mixture_at, self.scratch + k * n,
                                       self.hessian.coupling + k * n)
-            reading.residual = self.scratch
-        if not self.columns.read_source(variables, count, state, out):
-            self.columns.monitor.share(read_some, &reading, count, 4 * self.hessian.n_outputs,
-                                       self.hessian.pass_total * count / max(self.hessian.size, 1))
+        self.correlate(residual, variables, count, out)
         for i in range(count):
             v = variables[i]
             out[v] -= self.hessian.mean[v] * state[self.totals_at + self.working_set.output[v]]
             if self.working_set.ridge:
                 out[v] += state[self.ridge_at + v]
         return 0
+
+    cdef int correlate(self, const double* residual, const Py_ssize_t* variables, Py_ssize_t count,
+                       double* out) except -1 nogil:
+        """out[v] = x_v @ residual, with no centring."""
+        cdef Reading reading = Reading(<void*>self.working_set, variables, residual, out)
+        if self.columns.read_source(variables, count, residual, out):
+            return 0
+        return self.columns.monitor.share(
+            read_some, &reading, count, 4 * self.hessian.n_outputs,
+            self.hessian.pass_total * count / max(self.hessian.size, 1))
 
     cdef int multiply(self, const double* direction, double* state) except -1 nogil:
         cdef Py_ssize_t k, v, n = self.hessian.n_rows

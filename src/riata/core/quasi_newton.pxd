@@ -17,6 +17,7 @@ cdef class QuasiNewton(Arena):
     cdef double overlap[DEPTH]
     cdef double* ridge
     cdef double* mean
+    cdef double* totals
     cdef double* compliance
     cdef double* downhill
     cdef double* direction

@@ -74,7 +74,15 @@ cdef class QuasiNewton(Arena):
             self.rent += (self.working_set.monitor.work - work) * (n_steps > FREE_STEPS)
 
     cdef int certify(self) except -1 nogil:
-        self.newton.evaluate()
+        """The dual point is the residual, less the multiple of the curvature that zeroes its sum."""
+        cdef Py_ssize_t k, n = self.hessian.n_rows
+        copy(self.newton.size, self.newton.residual, self.newton.dual)
+        for k in range(self.hessian.n_outputs * self.hessian.centred):
+            kernels.axpy(n * self.newton.loss.has_conjugate,
+                         -self.totals[k] / self.hessian.weight_total[k],
+                         row_weights(self.hessian, k), self.newton.dual + k * n)
+        self.newton.objective = (self.newton.loss_value
+                                 + self.working_set.penalty_value(self.working_set.coef))
         if self.working_set.view.fit_intercept and not self.hessian.centred:
             self.newton.expand(True)  # coupled intercepts take a Newton step of their own
             self.newton.certificate.calibrate(self.newton.loss_value)
@@ -90,6 +98,7 @@ cdef class QuasiNewton(Arena):
         cdef double alpha = self.working_set.penalty.alpha
         cdef Block* block
         self.reserve(&self.ridge, (5 + 2 * DEPTH) * m)
+        self.reserve(&self.totals, self.hessian.n_outputs)
         self.mean = self.ridge + (3 + 2 * DEPTH) * m
         self.compliance = self.mean + m
         self.downhill, self.direction = self.ridge + m, self.ridge + 2 * m
@@ -113,25 +122,24 @@ cdef class QuasiNewton(Arena):
         return 0
 
     cdef double read_gradient(self) except? -1 nogil:
-        """Set `downhill` and the dual point, and return the penalty's share of the gap.
-
-        The dual point is the residual, less the multiple of the curvature that makes its sum 0.
-        """
+        """Set `downhill` and the correlations, and return the penalty's share of the gap."""
         cdef Py_ssize_t k, v, n = self.hessian.n_rows, m = self.size
         cdef const double* coef = self.working_set.coef
-        cdef const double* totals
         cdef double gap = 0, slope, total, curvature
         self.hessian.extend()
         self.newton.certificate.extend()
+        cdef double* correlation = self.newton.certificate.correlation
         self.newton.descent.n_current = 0
-        self.newton.descent.read_at(self.newton.residual)
-        totals = (self.newton.descent.residual_updates.state
-                  + self.newton.descent.residual_updates.totals_at)
+        self.newton.descent.residual_updates.correlate(self.newton.residual, self.working_set.every,
+                                                       m, correlation)
+        for k in range(self.hessian.n_outputs):
+            self.totals[k] = kernels.total(n, self.newton.residual + k * n)
         copy(m * self.hessian.centred, self.hessian.mean, self.mean)
         for v in range(m):
-            total = totals[self.working_set.output[v]]
-            self.downhill[v] = (self.newton.certificate.correlation[v] - self.ridge[v] * coef[v]
-                                + self.hessian.mean[v] * total)
+            total = self.totals[self.working_set.output[v]]
+            self.downhill[v] = correlation[v] - self.ridge[v] * coef[v]
+            correlation[v] -= self.hessian.mean[v] * total
+            correlation[v] *= self.hessian.metric[v] != 0
             slope = self.downhill[v] - self.mean[v] * total
             gap += slope * slope / (2 * self.ridge[v]) if self.ridge[v] > 0 else 0
             curvature = self.hessian.diagonal[v] + self.ridge[v]
@@ -139,11 +147,6 @@ cdef class QuasiNewton(Arena):
         for k in range(self.hessian.n_outputs * self.hessian.centred):
             self.mean[k] = 0
             self.compliance[k] = (not self.hessian.loss.entangled) / self.hessian.weight_total[k]
-        copy(self.newton.size, self.newton.residual, self.newton.dual)
-        if self.hessian.centred and self.newton.loss.has_conjugate:
-            for k in range(self.hessian.n_outputs):
-                kernels.axpy(n, -totals[k] / self.hessian.weight_total[k],
-                             row_weights(self.hessian, k), self.newton.dual + k * n)
         return gap
 
     cdef void find_direction(self) noexcept nogil:

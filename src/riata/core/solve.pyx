@@ -118,6 +118,8 @@ cdef class Solver(Arena):
         """Extrapolate along the path, and have the candidates for this alpha listed."""
         cdef double last_step = self.earlier_alpha - self.last_alpha
         self.start()
+        if 4 * n_left >= self.working_set.view.matrix.passes_in_place:  # it will need so many
+            self.working_set.columns.settle()
         self.penalty.alpha = alpha
         self.descent.iterations_left = self.max_iter
         self.planner.horizon = 1 if self.newton.loss.kinked else 1 + min(n_left, 12)
