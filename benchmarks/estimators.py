@@ -173,8 +173,12 @@ def main():
             )
 
 
-if __name__ == "__main__":
+def use_one_core():
     if hasattr(os, "sched_setaffinity"):  # riata takes as many threads as it has usable cores
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    with threadpool_limits(1):
-        main()
+    threadpool_limits(1)
+
+
+if __name__ == "__main__":
+    use_one_core()
+    main()

@@ -10,6 +10,7 @@ import resource
 import sys
 import tempfile
 import time
+import timeit
 import warnings
 from functools import partial
 from pathlib import Path
@@ -26,8 +27,8 @@ def megabytes(field):
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
-def measure(name, fit, heap_limit=None):
-    """Print a fit's time and the peak memory that it adds, from a process of its own."""
+def measure(name, fit, heap_limit=None, repeats=1):
+    """Print a fit's least time and the peak memory that it adds, from a process of its own."""
 
     def work():
         Path("/proc/self/clear_refs").write_text("5")
@@ -36,14 +37,13 @@ def measure(name, fit, heap_limit=None):
             resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
         before, start = megabytes("VmRSS"), time.perf_counter()
         path = fit()
+        seconds = time.perf_counter() - start
         memory = (
             f"< {heap_limit / 2**20:.0f}" if heap_limit else f"{megabytes('VmHWM') - before:.0f}"
         )
         assert path.converged.all()
-        print(
-            f"| {name} | {time.perf_counter() - start:.2f} | {memory} | {path.n_nonzero[-1]} |",
-            flush=True,
-        )
+        seconds = min([seconds, *timeit.repeat(fit, number=1, repeat=repeats - 1)])
+        print(f"| {name} | {seconds:.2f} | {memory} | {path.n_nonzero[-1]} |", flush=True)
 
     child = multiprocessing.get_context("fork").Process(target=work)
     child.start()
@@ -56,15 +56,13 @@ def sparse():
         rows = words(200_000 * scale, 500_000 * scale, 50, dtype=np.float32)
         y, labels = response(rows), response(rows, "binomial")
         for X in rows, rows.tocsc():
-            size = f"{X.nnz / 1e6:.0f}M {X.format}"
-            measure(f"{size}, least squares", lambda X=X, y=y: riata.path(X, y, **grid))
-            measure(
-                f"{size}, logistic",
-                lambda X=X, y=labels: riata.path(X, y, family="binomial", **grid),
-            )
-            measure(
-                f"{size}, 3-fold CV", lambda X=X, y=y: riata.cross_validate(X, y, 3, **grid).path
-            )
+            fits = {
+                "least squares": partial(riata.path, X, y, **grid),
+                "logistic": partial(riata.path, X, labels, family="binomial", **grid),
+                "3-fold CV": lambda X=X, y=y: riata.cross_validate(X, y, 3, **grid).path,
+            }
+            for name, fit in fits.items():
+                measure(f"{X.nnz / 1e6:.0f}M {X.format}, {name}", fit, repeats=3)
 
 
 def mapped():

@@ -6,18 +6,16 @@ Each library is timed on one thread at the loosest `tol` whose objective is with
 optimum, as a share of the null objective; and riata also at its default.
 """
 
-import os
 import sys
 import warnings
 from fnmatch import fnmatch
 
 import numpy as np
 from sklearn import linear_model
-from threadpoolctl import threadpool_limits
 
 import riata
 
-from .estimators import ACCURACY, measure, objective, time_limit
+from .estimators import ACCURACY, measure, objective, time_limit, use_one_core
 from .suite.generate import dense, one_hot, response, words
 
 PATIENCE = 2.0  # seconds for one of scikit-learn's fits
@@ -99,7 +97,6 @@ def main(globs):
 
 
 if __name__ == "__main__":
-    if hasattr(os, "sched_setaffinity"):  # riata takes as many threads as it has usable cores
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        main(sys.argv[1:] or ["*"])
+    use_one_core()
+    warnings.simplefilter("ignore")  # accuracy is judged by the objective
+    main(sys.argv[1:] or ["*"])

@@ -159,7 +159,7 @@ class WeightedRows:
             return None  # rounding would matter
         compliance, yy = 1 / (variance + strength) if self.tall else 1.0, _dots(self.y, self.y)
         solution, residual = np.zeros_like(self.right), self.right.copy()
-        direction, before = np.zeros_like(self.right), 1.0
+        direction, before = np.zeros_like(self.right), np.ones_like(strength)
         for step in range(most_steps):
             value = _dots(solution, self.right)
             if (

@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int16_t, int64_t
 from libc.stdlib cimport free, malloc, qsort
 
-from . cimport blas, kernels
+from . cimport blas, kernels, screen_kernels
 from .columns cimport Columns, DenseColumns
 from .kernels cimport ROW_BAND, real
 from .matrix cimport Matrix, Selection, column_at, gain_of
@@ -340,8 +340,8 @@ cdef class QuantisedMatrix(Matrix):
             do_pass(&job, 0, width if (<DenseMatrix>X).by_column else n)
             for j in range(first, first + width):
                 upcoming = <const char*>(<DenseMatrix>X).values + (j + 1) * column_bytes
-                self.step[j] = kernels.quantise(n, job.out + (j - first) * n,
-                                                self.values + j * self.stride, upcoming)
+                self.step[j] = screen_kernels.quantise(n, job.out + (j - first) * n,
+                                                       self.values + j * self.stride, upcoming)
                 # Half a step from rounding, and under a seventh from float32 arithmetic.
                 self.error[j] = 0.65 * self.step[j] * sqrt(n)
             first += width
@@ -380,8 +380,8 @@ cdef class QuantisedMatrix(Matrix):
             j = job.selection.columns[i]
             upcoming = self.values + job.selection.columns[min(i + 2, stop - 1)] * self.stride
             for k in range(job.count):
-                product = kernels.quantised_dot(self.stride, self.values + j * self.stride,
-                                                narrow + k * self.stride, upcoming)
+                product = screen_kernels.quantised_dot(self.stride, self.values + j * self.stride,
+                                                       narrow + k * self.stride, upcoming)
                 job.out[k * job.stride + i] = (product * self.step[j] * norms[k] + totals[k]
                                                * (self.origin[j] - job.selection.centre[j]))
 

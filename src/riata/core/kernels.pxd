@@ -1,4 +1,4 @@
-from libc.stdint cimport int16_t, int64_t
+from libc.stdint cimport int64_t
 
 ctypedef fused real:
     float
@@ -21,9 +21,6 @@ cdef double squared_distance(Py_ssize_t n, const double* x, const double* y,
 cdef double weighted_difference(Py_ssize_t n, const double* x, const double* y,
                                 const double* weight, double* out) noexcept nogil
 cdef double total(Py_ssize_t n, const double* x) noexcept nogil
-cdef double absolute_total(Py_ssize_t n, const double* x) noexcept nogil
-cdef Py_ssize_t subtract_beyond_rounding(Py_ssize_t n, const double* x, const double* y, double a,
-                                         const double* z, double size, double* out) noexcept nogil
 cdef void axpy(Py_ssize_t n, double a, const double* x, double* y) noexcept nogil
 cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
                         const double* weight) noexcept nogil
@@ -47,15 +44,6 @@ cdef void column_sums(Py_ssize_t n, const real* x, double origin, const double* 
 cdef void row_sums(Py_ssize_t n, const real* X, Py_ssize_t stride, Py_ssize_t count,
                    const real* origin, const double* weight, const double* vector,
                    double* sums) noexcept nogil
-
-cdef Py_ssize_t widen_bounds(Py_ssize_t n, double* bound, double shrink, const double* sensitivity,
-                             double distance, const float* coverage, double peak, double threshold,
-                             Py_ssize_t first, Py_ssize_t* passing) noexcept nogil
-cdef double largest(Py_ssize_t n, const double* x, const double* weight) noexcept nogil
-cdef double quantise(Py_ssize_t n, const double* x, int16_t* out,
-                     const char* upcoming) noexcept nogil
-cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y,
-                          const int16_t* upcoming) noexcept nogil
 
 cdef Py_ssize_t count_falls(Py_ssize_t n, const index* x) noexcept nogil
 cdef double sparse_dot(Py_ssize_t n, const real* x, const index* rows,

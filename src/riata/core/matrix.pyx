@@ -6,7 +6,7 @@ import numpy as np
 
 from libc.math cimport fabs, isfinite, sqrt
 
-from . cimport kernels
+from . cimport kernels, screen_kernels
 from .memory cimport clear
 
 
@@ -102,7 +102,7 @@ cdef class View(Arena):
         self.gain = self.centre + 3 * p if standardize else NULL
         with nogil:
             probe_total = kernels.total(n, self.probe)
-            self.probe_size = kernels.absolute_total(n, self.probe)
+            self.probe_size = screen_kernels.absolute_total(n, self.probe)
             matrix.moments(self.weight, self.probe, self.centre, self.norm, self.product, monitor)
             for j in range(p):
                 mean, variance = self.centre[j], self.norm[j]
@@ -129,7 +129,7 @@ cdef class View(Arena):
         """
         cdef Py_ssize_t i = 0, n = self.matrix.n_rows, votes = 0
         cdef double shift = 0, here, size = self.probe_size
-        if size > 30 * kernels.absolute_total(n, vector):
+        if size > 30 * screen_kernels.absolute_total(n, vector):
             return False  # the probe's rounding would swamp the vector
         while i < n and self.fit_intercept:  # Boyer and Moore's vote for the commonest shift
             if self.weight[i]:
@@ -138,8 +138,8 @@ cdef class View(Arena):
                 votes += 1 if fabs(here - shift) <= 1e-12 * size else -1
             i += 1 + n // 256
         shift = shift if votes > 1 and fabs(shift) <= 30 * size else 0
-        return kernels.subtract_beyond_rounding(n, vector, self.probe, shift, self.weight,
-                                                size + fabs(shift), out) > n // 8
+        return screen_kernels.subtract_beyond_rounding(n, vector, self.probe, shift, self.weight,
+                                                       size + fabs(shift), out) > n // 8
 
     cdef int correlate_all(self, const double* vectors, Py_ssize_t count, double* out,
                            Monitor monitor) except -1 nogil:

@@ -74,7 +74,7 @@ cdef class QuasiNewton(Arena):
             self.rent += (self.working_set.monitor.work - work) * (n_steps > FREE_STEPS)
 
     cdef int certify(self) except -1 nogil:
-        """The dual point is the residual, less the multiple of the curvature that zeroes its sum."""
+        """The dual point is the residual, moved along the curvature until its sum is 0."""
         cdef Py_ssize_t k, n = self.hessian.n_rows
         copy(self.newton.size, self.newton.residual, self.newton.dual)
         for k in range(self.hessian.n_outputs * self.hessian.centred):

@@ -4,7 +4,7 @@ cimport cython
 from libc.math cimport INFINITY, NAN, fabs, hypot, sqrt
 from libc.stdlib cimport qsort
 
-from . cimport kernels
+from . cimport kernels, screen_kernels
 from .matrix cimport Selection, gain_of
 from .memory cimport copy
 from .penalty cimport Block, group_column, group_size
@@ -77,7 +77,7 @@ cdef class Screen(Arena):
         cdef const Py_ssize_t* start = self.matrix.column_start
         cdef Py_ssize_t g, i, j
         cdef double share
-        cdef double heaviest = kernels.largest(self.matrix.n_rows, self.view.weight, NULL)
+        cdef double heaviest = screen_kernels.largest(self.matrix.n_rows, self.view.weight, NULL)
         self.reserve(&self.coverage, self.n_groups, sizeof(float))
         for g in range(self.n_groups):
             share = 0
@@ -113,7 +113,7 @@ cdef class Screen(Arena):
         cdef Py_ssize_t first = 0, count = 0
         self.n_candidates = 0
         while first < self.n_groups:
-            count += kernels.widen_bounds(
+            count += screen_kernels.widen_bounds(
                 min(self.n_groups - first, <Py_ssize_t>RUN), self.level, move.shrink,
                 self.sensitivity, self.unit * move.distance, self.coverage, self.unit * move.peak,
                 threshold, first, self.groups + count)
@@ -157,7 +157,7 @@ cdef class Screen(Arena):
             kernels.axpy(count, 1, dual + first, e)
             square += kernels.weighted_dot(count, e, e, weight)
             if self.coverage:
-                largest = max(largest, kernels.largest(count, e, weight))
+                largest = max(largest, screen_kernels.largest(count, e, weight))
                 total += kernels.total(count, e)
             copy(count, dual + first, last + first)
             self.last_size += spread * kernels.weighted_dot(count, dual + first, dual + first,

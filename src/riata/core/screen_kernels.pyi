@@ -1,0 +1,1 @@
+# Only C functions: see screen_kernels.pxd.
