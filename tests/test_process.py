@@ -13,6 +13,7 @@ from reference import simulate
 from threadpoolctl import threadpool_info
 
 import riata
+from riata.core.cpu import usable_builds
 
 posix_only = pytest.mark.skipif(sys.platform != "linux", reason="needs signals, fork and rusage")
 
@@ -141,13 +142,12 @@ except ImportError as error:
     assert printed == ["scikit-learn"]
 
 
-def test_baseline_kernels_give_the_same_fit():
+@pytest.mark.parametrize("build", usable_builds())
+def test_every_build_of_the_kernels_gives_the_same_fit(build):
     code = """
 X = rng.standard_normal((70, 900))
 print(riata.core.SIMD, *riata.path(X, X[:, 0] > X[:, 1], 20, family="binomial").objective)
 """
-    default, baseline = run(code), run(code, RIATA_SIMD="baseline")
-    assert baseline[0] == "baseline"
-    np.testing.assert_allclose(
-        np.array(baseline[1:], float), np.array(default[1:], float), rtol=1e-9
-    )
+    default, chosen = run(code), run(code, RIATA_SIMD=build)
+    assert chosen[0] == build
+    np.testing.assert_allclose(np.array(chosen[1:], float), np.array(default[1:], float), rtol=1e-9)

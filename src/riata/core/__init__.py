@@ -4,10 +4,12 @@ import importlib
 import os
 import sys
 
-from .cpu import has_avx2
+from .cpu import usable_builds
 
-SIMD = "avx2" if has_avx2() and os.environ.get("RIATA_SIMD") != "baseline" else "baseline"
-if SIMD == "avx2":
+SIMD = os.environ.get("RIATA_SIMD") or usable_builds()[0]
+if SIMD not in usable_builds():
+    raise ImportError(f"RIATA_SIMD must be one of {usable_builds()} here, not {SIMD!r}")
+if SIMD != "baseline":
     # Other modules cimport these by name, so they bind to the build registered here.
     for _name in "elementary", "kernels", "screen_kernels":
-        sys.modules[f"{__name__}.{_name}"] = importlib.import_module(f"{__name__}.avx2.{_name}")
+        sys.modules[f"{__name__}.{_name}"] = importlib.import_module(f"{__name__}.{SIMD}.{_name}")

@@ -27,5 +27,9 @@ endforeach
 py.install_sources('__init__.py', subdir: 'riata/core')
 
 if host_machine.cpu_family() == 'x86_64'
+  vectorised = ['elementary', 'kernels', 'screen_kernels']
   subdir('avx2')
+  if cc.get_argument_syntax() == 'gcc'
+    subdir('avx512')
+  endif
 endif

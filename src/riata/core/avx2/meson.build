@@ -1,4 +1,4 @@
-foreach name : ['elementary', 'kernels', 'screen_kernels']
+foreach name : vectorised
   py.extension_module(
     name, '..' / name + '.pyx',
     c_args: cc.get_argument_syntax() == 'msvc' ? ['/arch:AVX2'] : ['-mavx2', '-mfma'],
