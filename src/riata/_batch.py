@@ -16,6 +16,7 @@ from ._moments import gram_cost, gram_matrix
 from ._options import Options, Settings
 from ._problem import Problem, dropout_ridge, pose_gram
 from ._results import Model, Schema
+from ._thinning import thinned
 from ._threads import map_threads, serial_blas, thread_count
 from ._tracing import progress_bar, warn_if_short
 from ._views import Statistics, centre_rows, view_of
@@ -87,6 +88,8 @@ def solve_many(
     settings.align(X.feature_names)
     own_weights = np.ndim(settings.sample_weight) == 2
     data = Data.of(X, Y, replace(settings, sample_weight=None) if own_weights else settings)
+    if len(data.y) > 2 and not own_weights:
+        data = thinned(data, settings)
     (n_problems, n_rows), p = data.y.shape, data.schema.n_features
     weight = _own_weights(settings.sample_weight, data.y.shape) if own_weights else data.weight
     y = data.y_less_offset
@@ -94,7 +97,7 @@ def solve_many(
     schema = replace(data.schema, n_outputs=None)
     with serial_blas(data.design.size * n_problems):
         view, design, shift = view_of(data, settings, None)
-        if own_weights or not _gram_pays(design, settings, n_problems):
+        if own_weights or not _gram_pays(data, settings):
             problem = Problem(schema, settings, view, None, y_shift, shift, data=data)
             problem.ridge = dropout_ridge(settings, view, shift)
 
@@ -140,11 +143,11 @@ def _gram_parts(problem: Problem, xy: Floats, yy: Floats) -> Parts:
     return lambda k: (view, GramLoss(view.matrix, xy[k : k + 1], squares[k]), problem.ridge)
 
 
-def _gram_pays(design: Design, settings: Settings, n_problems: int) -> bool:
-    n, p = design.shape
+def _gram_pays(data: Data, settings: Settings) -> bool:
+    (n, p), n_problems = data.design.shape, len(data.y)
     if settings.update == "residual" or 24 * p * p > settings.memory_budget:
         return False
-    return gram_cost(design) < n_problems * (4 * design.matrix.pass_cost + 30 * n)
+    return gram_cost(data) < n_problems * (4 * data.lean.matrix.pass_cost + 30 * n)
 
 
 def _own_weights(value: Any, shape: tuple[int, ...]) -> Floats:

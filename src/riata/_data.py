@@ -14,12 +14,16 @@ from ._results import Schema
 
 @dataclass
 class Data:
+    """`thin`, if set, is a sparse copy of dense X less `thin_shift`, for the solver to read."""
+
     design: Design
     schema: Schema
     y: Floats  # (n_outputs, n_rows)
     weight: Floats  # sums to 1
     uniform: bool
     offset: Floats | None
+    thin: Design | None = None
+    thin_shift: Floats | None = None
 
     @classmethod
     def of(cls, X: Any, y: Any, settings: Settings) -> "Data":
@@ -48,9 +52,18 @@ class Data:
         return cls(design, schema, encoded, weight, uniform, offset)
 
     @property
+    def lean(self) -> Design:
+        """The form of X that is quickest to read."""
+        return self.thin or self.design
+
+    @property
     def y_less_offset(self) -> Floats:
         """What least squares fits."""
         return self.y if self.offset is None else self.y - self.offset
+
+    def on(self, design: Design, schema: Schema) -> "Data":
+        """The same rows, with other columns."""
+        return Data(design, schema, self.y, self.weight, self.uniform, self.offset)
 
     def reweighted(self, counts: np.ndarray) -> "Data":
         """The same data with each row counted so many times; X is shared."""

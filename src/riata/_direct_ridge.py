@@ -11,6 +11,7 @@ from ._design import Design
 from ._inputs import Floats
 from ._moments import gram_cost, gram_matrix, row_products, row_products_cost
 from ._options import Settings
+from ._thinning import thinned
 from ._views import LARGE_OFFSET, Statistics, centre_rows, monitor_for, view_of
 from ._wide_ridge import LEAST_ALPHA, is_worth_exactness
 from .core.monitor import Monitor
@@ -30,10 +31,10 @@ def solve_ridge(
         return None
     if p < n and len(alphas) == 1 and not design.is_sparse:
         return None  # it finds X'y in the same pass as X'X
-    cost = gram_cost(design) if p < n else row_products_cost(design)
-    cost += len(set(alphas.tolist())) * 0.012 * size**3
-    iterating = USUAL_PASSES * design.matrix.pass_cost * len(alphas)
     rows = WeightedRows(Data.of(design, targets, settings), settings)
+    cost = gram_cost(rows.data) if p < n else row_products_cost(rows.design)
+    cost += len(set(alphas.tolist())) * 0.012 * size**3
+    iterating = USUAL_PASSES * rows.design.matrix.pass_cost * len(alphas)
     if 24 * size**2 > settings.memory_budget or not is_worth_exactness(
         cost, iterating, settings.tol
     ):
@@ -51,8 +52,8 @@ class WeightedRows:
     def __init__(self, data: Data, settings: Settings) -> None:
         if data.design.is_operator or data.design.is_remote:
             raise ValueError("leave-one-out errors need X in memory: cross-validate on a few folds")
-        self.data, self.settings = data, settings
-        self.view, self.design, shift = view_of(data, settings, None)
+        self.data, self.settings = thinned(data, settings), settings
+        self.view, self.design, shift = view_of(self.data, settings, None)
         self.centre, (n, p) = Statistics.of(self.view).centre, data.design.shape
         self.x_mean = self.centre if shift is None else self.centre + shift
         self.root, self.tall = np.sqrt(data.weight), p < n

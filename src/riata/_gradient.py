@@ -63,7 +63,7 @@ def pose_gradient(data: Data, settings: Settings) -> GradientProblem:
             data = replace(data, y=y)
     if not operator:
         view, design, x_shift = view_of(data, settings, None)
-        data = replace(data, design=design)
+        data = data.on(design, data.schema)
     return GradientProblem(data.schema, settings, view, None, y_shift, x_shift, data=data)
 
 
@@ -139,7 +139,7 @@ class GradientSolver:
         )
         design = Design.of(self.X @ units if len(columns) else np.zeros((self.X.shape[0], 1)))
         schema = replace(self.data.schema, n_features=units.shape[1])
-        data = replace(self.data, design=design, schema=schema, offset=self._predict(held))
+        data = replace(self.data.on(design, schema), offset=self._predict(held))
         solver = pose(data, free).solver()
         value, dual = solver.null_dual()
         return value, np.frombuffer(dual).reshape(self.data.y.shape), solver

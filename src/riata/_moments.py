@@ -11,6 +11,7 @@ from ._design import Design
 from ._inputs import Floats
 from ._options import Settings
 from ._results import Path
+from ._thinning import thinned
 from ._threads import map_threads
 from ._views import LARGE_OFFSET, SMALL_OFFSET, Statistics, centre_rows, monitor_for, view_of
 from .core.matrix import View
@@ -78,10 +79,10 @@ class Moments:
         return Moments(self.total, 0 * x, 0 * y, *products)
 
 
-def gram_cost(design: Design) -> float:
+def gram_cost(data: Data) -> float:
     """Nanoseconds for the moments of X."""
-    n, p = design.shape
-    if "moments" in design.cache:
+    design, (n, p) = data.lean, data.design.shape
+    if "moments" in data.design.cache:
         return 0
     if design.is_sparse:
         return 2e5 + design.values.nnz * (20 + design.values.nnz / n) + 10 * p * p
@@ -131,8 +132,8 @@ def row_products(design: Design, view: View, gain: Floats | None = None) -> Floa
 
 
 def moments_of(data: Data, settings: Settings) -> Moments:
-    design, p = data.design, data.design.shape[1]
-    in_place = data.uniform and len(data.y) < 4 and _looks_centred(design)
+    data, design, p = thinned(data, settings), data.design, data.design.shape[1]
+    in_place = data.uniform and len(data.y) < 4 and _looks_centred(data.lean)
     sums, origin = _part_sums(data, None, 1, settings, in_place)
     moments = Moments.of_sums(sums[0], origin, p)
     if in_place:
@@ -178,8 +179,9 @@ def _part_sums(
     design, (n, p) = data.design, data.design.shape
     y, y_origin = centre_rows(data.y_less_offset, data.weight)
     tail, weight = np.vstack([y, np.ones(n)]), None if data.uniform else data.weight * n
-    if design.is_sparse:
+    if data.lean.is_sparse:
         _, design, shift = view_of(data, replace(settings, fit_intercept=True), None)
+    if design.is_sparse:
         x_origin = np.zeros(p) if shift is None else shift
     elif in_place:
         x_origin = np.zeros(p)

@@ -16,6 +16,7 @@ from ._moments import Moments, gram_cost, gram_matrix, is_tiny, moments_of
 from ._options import UPDATES, Settings
 from ._penalties import penalty_maker
 from ._results import Schema
+from ._thinning import spare_memory, thinned
 from ._views import Statistics, centre_rows, monitor_for, view_of
 from .core import loss
 from .core.gram import GramLoss, GramMatrix
@@ -101,19 +102,14 @@ class Problem:
         return np.array(coef, order="C")
 
 
-def spare_memory(design: Design, settings: Settings) -> float:
-    """Bytes to spend on speed alone: on a copy of X, or on fitting several folds at once."""
-    if settings.memory_budget != Settings.memory_budget:
-        return settings.memory_budget
-    return max(2**28, design.size * design.values.dtype.itemsize / 4)
-
-
 def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0) -> Problem:
     """Pose a fit of `n_alphas` down to `lowest`, which say whether a full Gram matrix would pay."""
     family, weight = settings.family, data.weight
     least_squares = type(family) is Gaussian
     if settings.fit_intercept:
         family.require_finite_intercept(data.y, weight)
+    if n_alphas > 1 or (n_alphas and not lowest * settings.l1_ratio):
+        data = thinned(data, settings)
     if least_squares and _gram_surely_pays(data, settings, n_alphas, lowest):
         return pose_moments(data.schema, settings, moments_of(data, settings))
     y = data.y_less_offset if least_squares else data.y
@@ -121,6 +117,11 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     # A mixture of several outputs correlates with a column about as strongly as they all do.
     probe = centred[0] if len(y) == 1 else 2**0.5 * np.sin(np.arange(1, len(y) + 1) ** 2) @ centred
     view, design, x_shift = view_of(data, settings, probe * weight)
+    if n_alphas and not design.is_sparse and design.size > 1e6:
+        if _entering(view, settings, lowest) > 0.25:  # even a lone fit will be long
+            data = thinned(data, settings)
+        if data.thin:
+            view, design, x_shift = view_of(data, settings, probe * weight)
     problem = Problem(data.schema, settings, view, partial(family.loss, y, weight, data.offset))
     problem.x_shift, problem.design, problem.data = x_shift, design, data
     if family.shifts_with_y:
@@ -136,15 +137,20 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     problem.ridge = dropout_ridge(settings, view, x_shift)
     if not full_gram_pays(data, settings, n_alphas, 1.0):
         return problem
-    centre, _, product, gain = Statistics.of(view)
-    entering = np.mean(abs(product * gain) >= lowest * settings.l1_ratio)
-    if not full_gram_pays(data, settings, n_alphas, float(entering)):
+    if not full_gram_pays(data, settings, n_alphas, _entering(view, settings, lowest)):
         return problem
+    centre, _, product, _ = Statistics.of(view)
     xy = product if len(y) == 1 else np.frombuffer(view.correlate(centred * weight))
     xx, yy = gram_matrix(data, view, settings), float(np.vdot(centred * weight, centred))
     rowless = pose_gram(data.schema, settings, xx, xy.reshape(len(y), -1), yy)
     x_shift = centre if x_shift is None else centre + x_shift
     return replace(rowless, y_shift=y_shift, x_shift=x_shift, ridge=problem.ridge)
+
+
+def _entering(view: View, settings: Settings, alpha: float) -> float:
+    """The share of the columns that would enter, each on its own."""
+    _, _, product, gain = Statistics.of(view)
+    return np.count_nonzero(abs(product * gain) >= alpha * settings.l1_ratio) / len(product)
 
 
 def _gram_surely_pays(data: Data, settings: Settings, n_alphas: int, lowest: float) -> bool:
@@ -193,8 +199,8 @@ def dropout_ridge(settings: Settings, view: View, shift: Floats | None) -> Float
 def full_gram_pays(data: Data, settings: Settings, n_alphas: int, entering: float) -> bool:
     """Whether X'X at once beats passes over the rows, if this share of the columns enters."""
     (n, p), n_outputs = data.design.shape, len(data.y)
-    row_cost, cost = data.design.matrix.pass_cost * n_outputs, gram_cost(data.design)
-    if not data.design.is_sparse:
+    row_cost, cost = data.lean.matrix.pass_cost * n_outputs, gram_cost(data)
+    if not data.lean.is_sparse:
         row_cost *= 8 / data.design.values.itemsize  # the working set is float64
     if not n_alphas or p > n or settings.update == "residual":
         return False

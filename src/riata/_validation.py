@@ -14,11 +14,12 @@ from ._inputs import Floats, as_count, as_floats, as_real
 from ._moments import Moments, fold_moments
 from ._options import Options, Settings
 from ._posing import pose_any
-from ._problem import Problem, full_gram_pays, pose_moments, spare_memory
+from ._problem import Problem, full_gram_pays, pose_moments
 from ._relaxing import relax
 from ._results import Path, join_paths
 from ._scoring import Scorer
 from ._selection import CrossValidation, mean_over_folds
+from ._thinning import spare_memory, thinned
 from ._threads import map_threads, serial_blas, thread_count
 from ._tracing import Grid, Tracer, next_stop, progress_bar, warn_if_short
 
@@ -89,7 +90,7 @@ class Search:
         if not ratios:
             raise ValueError("l1_ratio is an empty list")
         self.settings = settings = Settings.of(options)
-        self.data = data = Data.of(X, y, settings)
+        self.data = data = thinned(Data.of(X, y, settings), settings)
         self.candidates = [replace(settings, l1_ratio=as_real(r, "l1_ratio", 0, 1)) for r in ratios]
         self.grid = Grid(alphas, alpha_min_ratio, data.design.shape)
         self.max_nonzero = max_nonzero
@@ -142,7 +143,7 @@ class Search:
     def _copies_folds(self, settings: Settings) -> bool:
         """Whether a fit will copy most columns anyway, and so gains by shedding held-out rows."""
         design = self.data.design
-        if design.is_operator or design.is_remote or settings.batch_size:
+        if design.is_operator or design.is_remote or settings.batch_size or self.data.thin:
             return False
         (n, p), small = design.shape, 64 * design.size <= spare_memory(design, settings)
         return small and (p <= n or settings.l1_ratio == 0)

@@ -57,18 +57,19 @@ def view_of(
     data: Data, settings: Settings, probe: Floats | None
 ) -> tuple[View, Design, Floats | None]:
     """The view of X, the design beneath it, and what that design has subtracted from X."""
-    design, shift, monitor = data.design, None, monitor_for(settings)
+    design, shift, monitor = data.lean, data.thin_shift, monitor_for(settings)
     arguments = data.weight, data.uniform, probe, settings.fit_intercept, settings.standardize
     try:
         view = View(design.matrix, *arguments, monitor)
     except ValueError:
-        if design.feature_names is not None:
-            design.require_finite()  # which gives the column's label
+        if data.design.feature_names is not None:
+            data.design.require_finite()  # which gives the column's label
         raise
     if design.is_sparse and view.largest_offset > LARGE_OFFSET:
         # Centring that is applied after the products would cancel in these columns.
         statistics = Statistics.of(view)
         columns = statistics.centre**2 > LARGE_OFFSET**2 * statistics.variance
-        design, shift = design.shifted(columns, int(data.weight.argmax()))
+        row = int(data.weight.argmax())
+        design, shift = (data.design, None) if data.thin else design.shifted(columns, row)
         view = View(design.matrix, *arguments, monitor)
     return view, design, shift

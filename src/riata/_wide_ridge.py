@@ -51,8 +51,9 @@ def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> "RowS
         return None
     root, centre = share**0.5 * statistics.gain, statistics.centre
     basis = by_cholesky(problem, root, 0 if lowest is None else LEAST_ALPHA * variance - lowest)
-    if basis is None and not design.is_sparse and 32 * n * p <= settings.memory_budget:
-        basis = by_singular_values((design.values - centre) * root)
+    if basis is None and not problem.data.design.is_sparse and 32 * n * p <= settings.memory_budget:
+        X = design.values.toarray() if design.is_sparse else design.values  # it was thinned
+        basis = by_singular_values((X - centre) * root)
     return basis and RowSpan(problem, centre, root, free, basis)
 
 
@@ -109,7 +110,7 @@ class RowSpan:
         plain: Any = dict(feature_groups=None, standardize=False, coef_init=None)
         settings = replace(problem.settings, penalty_factor=factors, **plain)
         schema = replace(data.schema, n_features=Z.shape[1], feature_names=None)
-        inner = pose(replace(data, design=Design.of(Z), schema=schema), settings)
+        inner = pose(data.on(Design.of(Z), schema), settings)
         self.solver = inner.solver()
         self.path = inner.new_path(self.solver)
 

@@ -7,7 +7,7 @@ with_headers = [
 ]
 without_headers = [
   'batch', 'cox', 'cpu', 'csc', 'csr', 'dense', 'piecewise', 'products', 'proximal', 'remote',
-  'tweedie',
+  'thin', 'tweedie',
 ]
 
 libm = cc.find_library('m', required: false)

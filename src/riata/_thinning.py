@@ -1,0 +1,67 @@
+"""A sparse stand-in for dense X whose columns mostly repeat one value, as indicators do."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from ._data import Data
+from ._design import Design
+from ._inputs import Floats
+from ._options import Settings
+from ._threads import is_cancelled
+from .core.monitor import Monitor
+from .core.thin import compress
+
+DENSEST = 0.135  # share of the entries up to which sparse passes and products are quicker
+SLACK = 1.3  # for a sample that misleads
+ENTRY_BYTES = 24  # stored by columns, and by rows too
+SCATTERED = np.arange(1, 129) * 0.5 * (5**0.5 - 1) % 1  # places in [0, 1) that follow no period
+
+
+def spare_memory(design: Design, settings: Settings) -> float:
+    """Bytes to spend on speed alone: on a copy of X, or on fitting several folds at once."""
+    if settings.memory_budget != Settings.memory_budget:
+        return settings.memory_budget
+    return max(2**28, design.size * design.values.dtype.itemsize / 4)
+
+
+def thinned(data: Data, settings: Settings) -> Data:
+    """The data with its `thin` copy, if that pays in a long fit. It costs about three passes."""
+    design, (n, p) = data.design, data.design.shape
+    if design.size < 100_000 or n < 200 or p < 50 or not isinstance(design.values, np.ndarray):
+        return data
+    if settings.solver == "gradient" or settings.batch_size:
+        return data
+    # Sweeps over coupled classes look up three vectors for each entry.
+    coupled = data.schema.family.ignores_shifts and len(data.y) > 1 and settings.l1_ratio > 0
+    densest = DENSEST / (3 if coupled else 1)
+    densest = min(densest, spare_memory(design, settings) / (ENTRY_BYTES * SLACK * design.size))
+    if (key := ("thin", settings.fit_intercept, densest)) not in design.cache:
+        design.cache[key] = _sparse_copy(design.values, settings.fit_intercept, densest)
+    thin, shift = design.cache[key] or (None, None)
+    return replace(data, thin=thin, thin_shift=shift) if thin else data
+
+
+def _sparse_copy(X: np.ndarray, may_shift: bool, densest: float) -> tuple[Design, Floats] | None:
+    (n, p), step = X.shape, 1 + X.shape[1] // 64
+    if 2 * np.count_nonzero(X[n // 3, ::step] == X[-n // 3, ::step]) < p / step:
+        return None  # most X is turned away here, in microseconds
+    rows = (n * SCATTERED).astype(np.intp)
+    columns = np.arange(p) if p <= len(SCATTERED) else (p * SCATTERED).astype(np.intp)
+    sample = X[np.ix_(rows, columns)]
+    density = (sample != (_origins(sample[:15]) if may_shift else 0)).mean(axis=0)
+    # Full columns are dearer when stored sparsely, and the fit may come to use them alone.
+    n_full = p * np.mean(density > 0.3)
+    if density.mean() > densest or n_full**2 > 2 * p:
+        return None
+    origin = _origins(X[rows[:15]]) if may_shift else np.zeros(p)
+    arrays = compress(X, origin, int(SLACK * densest * X.size), Monitor(is_cancelled))
+    container = sp.csc_array if X.flags.f_contiguous else sp.csr_array
+    return arrays and (Design.of(container(arrays, X.shape)), origin)
+
+
+def _origins(rows: np.ndarray) -> Floats:
+    """Each column's median: its commonest value, if most rows have that."""
+    median = np.sort(rows, axis=0)[len(rows) // 2].astype(np.float64)
+    return np.where(np.isfinite(median), median, 0)
