@@ -14,7 +14,7 @@ from ._gram import as_gram, gram_settings, least_yy, require_consistent
 from ._inputs import Floats, as_array, as_floats, as_vector, as_weights
 from ._moments import gram_cost, gram_matrix
 from ._options import Options, Settings
-from ._problem import Problem, dropout_ridge, pose_gram
+from ._problem import Problem, dropout_ridge, pose_gram, row_cost, share_entering
 from ._results import Model, Schema
 from ._thinning import thinned
 from ._threads import map_threads, serial_blas, thread_count
@@ -94,10 +94,15 @@ def solve_many(
     weight = _own_weights(settings.sample_weight, data.y.shape) if own_weights else data.weight
     y = data.y_less_offset
     y, y_shift = centre_rows(y, weight) if settings.fit_intercept else (y, 0.0)
-    schema = replace(data.schema, n_outputs=None)
+    schema, alphas = replace(data.schema, n_outputs=None), _as_alphas(alpha, n_problems)
     with serial_blas(data.design.size * n_problems):
         view, design, shift = view_of(data, settings, None)
-        if own_weights or not _gram_pays(data, settings):
+        xy = None
+        if not own_weights and _gram_pays(data, settings, 1):
+            xy = np.frombuffer(view.correlate(y * weight)).reshape(-1, p)
+        if xy is None or not _gram_pays(
+            data, settings, share_entering(view, settings, alphas[:, None], xy)
+        ):
             problem = Problem(schema, settings, view, None, y_shift, shift, data=data)
             problem.ridge = dropout_ridge(settings, view, shift)
 
@@ -109,13 +114,12 @@ def solve_many(
                 ridge = dropout_ridge(settings, own, shift)
                 return own, loss.Gaussian(y[k : k + 1], weight[k], False), ridge
 
-            return _run(problem, parts, n_problems, alpha, leave_out, n_rows * p)
-        centre = Statistics.of(view).centre
-        xy, yy = np.frombuffer(view.correlate(y * weight)).reshape(-1, p), y * y @ weight
+            return _run(problem, parts, alphas, leave_out, n_rows * p)
+        centre, yy = Statistics.of(view).centre, y * y @ weight
         problem = pose_gram(schema, settings, gram_matrix(data, view, settings), xy, 0.0)
         problem.y_shift, problem.x_shift = y_shift, centre if shift is None else centre + shift
         problem.ridge = dropout_ridge(settings, view, shift)
-        return _run(problem, _gram_parts(problem, xy, yy), n_problems, alpha, leave_out, p)
+        return _run(problem, _gram_parts(problem, xy, yy), alphas, leave_out, p)
 
 
 def solve_many_gram(
@@ -128,9 +132,9 @@ def solve_many_gram(
     settings, (xx, xy) = gram_settings(options), as_gram(Q, q)
     squares = least_yy(xx, xy) if yy is None else as_vector(yy, "yy", len(xy), "problem")
     problem = pose_gram(Schema(settings.family, len(xx)), settings, xx, xy, 0.0)
-    problem.excess = 0.0 if yy is None else None
+    problem.excess, alphas = 0.0 if yy is None else None, _as_alphas(alpha, len(xy))
     with serial_blas(xx.size):
-        batch = _run(problem, _gram_parts(problem, xy, squares), len(xy), alpha, leave_out, len(xx))
+        batch = _run(problem, _gram_parts(problem, xy, squares), alphas, leave_out, len(xx))
     require_consistent(yy, batch.objective)
     return batch if yy is not None else replace(batch, objective=batch.objective - squares / 2)
 
@@ -143,11 +147,19 @@ def _gram_parts(problem: Problem, xy: Floats, yy: Floats) -> Parts:
     return lambda k: (view, GramLoss(view.matrix, xy[k : k + 1], squares[k]), problem.ridge)
 
 
-def _gram_pays(data: Data, settings: Settings) -> bool:
-    (n, p), n_problems = data.design.shape, len(data.y)
+def _gram_pays(data: Data, settings: Settings, entering: float) -> bool:
+    """Whether X'X beats each problem's own passes, if this share of the columns enters."""
+    n, p = data.design.shape
     if settings.update == "residual" or 24 * p * p > settings.memory_budget:
         return False
-    return gram_cost(data) < n_problems * (4 * data.lean.matrix.pass_cost + 30 * n)
+    return gram_cost(data) < len(data.y) * ((1 + 30 * entering) * row_cost(data.lean) + 30 * n)
+
+
+def _as_alphas(value: Any, n_problems: int) -> Floats:
+    alphas = as_vector(value, "alpha", n_problems, "problem").copy()
+    if alphas.min() < 0:
+        raise ValueError("alpha has a negative entry")
+    return alphas
 
 
 def _own_weights(value: Any, shape: tuple[int, ...]) -> Floats:
@@ -168,14 +180,9 @@ def _as_left_out(value: Any, problem: Problem, n_problems: int) -> np.ndarray:
     return np.ascontiguousarray(columns, np.intp)
 
 
-def _run(
-    problem: Problem, parts: Parts, n_problems: int, alpha: Any, leave_out: Any, size: int
-) -> Batch:
+def _run(problem: Problem, parts: Parts, alphas: Floats, leave_out: Any, size: int) -> Batch:
     """`size` is about the numbers that one problem holds before it is solved."""
-    settings, p = problem.settings, problem.schema.n_features
-    alphas = as_vector(alpha, "alpha", n_problems, "problem").copy()
-    if alphas.min() < 0:
-        raise ValueError("alpha has a negative entry")
+    settings, p, n_problems = problem.settings, problem.schema.n_features, len(alphas)
     left_out = None if leave_out is None else _as_left_out(leave_out, problem, n_problems)
     coef, intercept = np.zeros((n_problems, p)), np.empty(n_problems)
     warm, summaries = settings.coef_init is not None, np.empty((n_problems, 6))

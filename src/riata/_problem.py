@@ -118,7 +118,7 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     probe = centred[0] if len(y) == 1 else 2**0.5 * np.sin(np.arange(1, len(y) + 1) ** 2) @ centred
     view, design, x_shift = view_of(data, settings, probe * weight)
     if n_alphas and not design.is_sparse and design.size > 1e6:
-        if _entering(view, settings, lowest) > 0.25:  # even a lone fit will be long
+        if share_entering(view, settings, lowest) > 0.25:  # even a lone fit will be long
             data = thinned(data, settings)
         if data.thin:
             view, design, x_shift = view_of(data, settings, probe * weight)
@@ -137,7 +137,7 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     problem.ridge = dropout_ridge(settings, view, x_shift)
     if not full_gram_pays(data, settings, n_alphas, 1.0):
         return problem
-    if not full_gram_pays(data, settings, n_alphas, _entering(view, settings, lowest)):
+    if not full_gram_pays(data, settings, n_alphas, share_entering(view, settings, lowest)):
         return problem
     centre, _, product, _ = Statistics.of(view)
     xy = product if len(y) == 1 else np.frombuffer(view.correlate(centred * weight))
@@ -147,20 +147,24 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     return replace(rowless, y_shift=y_shift, x_shift=x_shift, ridge=problem.ridge)
 
 
-def _entering(view: View, settings: Settings, alpha: float) -> float:
-    """The share of the columns that would enter, each on its own."""
+def share_entering(view: View, settings: Settings, alpha: Any, xy: Floats | None = None) -> float:
+    """Of the columns, each on its own. `xy` defaults to their products with the view's probe."""
     _, _, product, gain = Statistics.of(view)
-    return np.count_nonzero(abs(product * gain) >= alpha * settings.l1_ratio) / len(product)
+    levels = abs((product if xy is None else xy) * gain)
+    return np.count_nonzero(levels >= alpha * settings.l1_ratio) / levels.size
+
+
+def row_cost(design: Design) -> float:
+    """Nanoseconds for a pass over all the columns, once they are gathered as float64."""
+    return design.matrix.pass_cost * (1 if design.is_sparse else 8 / design.values.itemsize)
 
 
 def _gram_surely_pays(data: Data, settings: Settings, n_alphas: int, lowest: float) -> bool:
     """Whether a new X'X pays for the columns that enter by chance alone. That spares a pass."""
     design, level = data.design, lowest * settings.l1_ratio
-    if (
-        is_tiny(design)
-        or "moments" in design.cache
-        or not full_gram_pays(data, settings, n_alphas, 1)
-    ):
+    if is_tiny(design) or (level and design.size < 500_000):
+        return False  # the pass is quicker than the forecast
+    if "moments" in design.cache or not full_gram_pays(data, settings, n_alphas, 1):
         return False
     entering = float(level == 0)
     if level and not design.is_sparse:
@@ -199,13 +203,12 @@ def dropout_ridge(settings: Settings, view: View, shift: Floats | None) -> Float
 def full_gram_pays(data: Data, settings: Settings, n_alphas: int, entering: float) -> bool:
     """Whether X'X at once beats passes over the rows, if this share of the columns enters."""
     (n, p), n_outputs = data.design.shape, len(data.y)
-    row_cost, cost = data.lean.matrix.pass_cost * n_outputs, gram_cost(data)
-    if not data.lean.is_sparse:
-        row_cost *= 8 / data.design.values.itemsize  # the working set is float64
+    pass_cost, cost = row_cost(data.lean) * n_outputs, gram_cost(data)
     if not n_alphas or p > n or settings.update == "residual":
         return False
-    if 64 * p * p > settings.memory_budget or p * p * n_outputs > 20 * row_cost:
+    if 64 * p * p > settings.memory_budget or p * p * n_outputs > 20 * pass_cost:
         return False  # it is too large to hold, or to sweep over
-    passes = min(n_alphas + 1, 4) + entering * (12 + 0.6 * n_alphas)
+    checks = min(n_alphas + 1, 4) * (0.2 + 0.8 / n_outputs)  # outputs share these passes
+    passes = checks + entering * (12 + 0.6 * n_alphas)
     # The working set would need a Gram matrix of its own too.
-    return row_cost * passes + 3 * n * n_alphas + entering**2 * cost / 2 > cost + 5e4
+    return pass_cost * passes + 3 * n * n_alphas + entering**2 * cost / 2 > cost + 5e4
