@@ -194,8 +194,13 @@ cdef class DenseColumns(Columns):
 
     cdef double square(self, Py_ssize_t slot, const double* weight, double* total) noexcept nogil:
         cdef const double* x = self.values + slot * self.stride
-        total[0] = kernels.dot(self.n_rows, x, weight) if weight else kernels.total(self.n_rows, x)
-        return kernels.weighted_dot(self.n_rows, x, x, weight)
+        cdef double sums[3]
+        if weight == NULL:
+            total[0] = kernels.total(self.n_rows, x)
+            return kernels.dot(self.n_rows, x, x)
+        kernels.column_sums(self.n_rows, x, 0, weight, weight, sums)
+        total[0] = sums[0]
+        return sums[1]
 
     cdef void pack(self, const Py_ssize_t* slots, Py_ssize_t count, Py_ssize_t first,
                    Py_ssize_t rows, const double* weight, double* out) noexcept nogil:

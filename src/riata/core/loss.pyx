@@ -1,6 +1,6 @@
 """Losses: weighted means of half the unit deviance. They see the linear predictor, never X."""
 
-from libc.math cimport fabs, log, sqrt
+from libc.math cimport copysign, fabs, log, sqrt
 
 from . cimport elementary, kernels
 from .memory cimport copy
@@ -189,22 +189,29 @@ cdef class Poisson(MeanLoss):
     def __init__(self, y, weight, offset):
         MeanLoss.__init__(self, y, weight, offset)
         self.reserve(&self.log_y, self.n_rows)
-        cdef Py_ssize_t i
-        for i in range(self.n_rows):
-            self.log_y[i] = log(self.y[i]) if self.y[i] > 0 else -1000
+        cdef Py_ssize_t n = self.n_rows, i
+        for i in range(n):  # log(y) = -log(1 / y), so only logs of 1 or more are needed
+            self.scratch[i] = max(self.y[i], 1 / max(self.y[i], 1e-300)) - 1
+        elementary.logs_of_one_plus(n, self.scratch, self.log_y)
+        for i in range(n):
+            self.log_y[i] = copysign(self.log_y[i], self.y[i] - 1) if self.y[i] > 0 else -1000
 
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
         cdef Py_ssize_t n = self.n_rows, i
-        cdef double d, y
-        elementary.exponentials(n, eta, self.mean)
+        cdef const double* y = self.y
+        cdef const double* log_y = self.log_y
+        cdef double* mean = self.mean
+        cdef double* terms = self.scratch
+        cdef double d, series, plain
+        elementary.exponentials(n, eta, mean)
         for i in range(n):
-            y, d = self.y[i], min(eta[i], 600.0) - self.log_y[i]
-            if fabs(d) < 1e-3:  # the series of y (exp(d) - 1 - d), which cancels for large counts
-                self.scratch[i] = y * d * d * (1 / 2. + d * (1 / 6. + d * (1 / 24. + d / 120)))
-            else:
-                self.scratch[i] = self.mean[i] - y - y * d
-            residual[i] = self.weight[i] * (y - self.mean[i])
-        return kernels.dot(n, self.scratch, self.weight)
+            d = min(eta[i], 600.0) - log_y[i]
+            plain = mean[i] - y[i] - y[i] * d  # y (exp(d) - 1 - d), which cancels for large counts
+            series = y[i] * d * d * (1 / 2. + d * (1 / 6. + d * (1 / 24. + d * (1 / 120.))))
+            terms[i] = series if fabs(d) < 1e-3 else plain
+        for i in range(n):
+            residual[i] = self.weight[i] * (y[i] - mean[i])
+        return kernels.dot(n, terms, self.weight)
 
     cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
         kernels.multiply(self.n_rows, self.mean, self.weight, diagonal)
