@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from reference import Reference, assert_optimal, real_data, run_glmnet, simulate
 from sklearn.linear_model import HuberRegressor, TweedieRegressor
@@ -127,3 +128,18 @@ def test_real_data(name, target, options):
     assert reference.violation(tight.coef, tight.intercept, fit.alpha) < 1e-3 * fit.alpha
     assert fit.objective - tight.objective <= fit.gap + 1e-12 * fit.objective
     assert_allclose(reference.objective(fit.coef, fit.intercept, fit.alpha), fit.objective)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("n_classes", [3, 12])
+def test_multinomial_ridge_is_not_slowed_by_correlated_columns(layout, fit_intercept, n_classes):
+    rng = np.random.default_rng(0)
+    X = np.cumsum(rng.standard_normal((3000, 120)), axis=1) / 5 + 0.5
+    X[:, 7], X[:, 8] = 0, X[:, 9]
+    scores = X[:, ::12] @ rng.standard_normal((10, n_classes)) / 4
+    y = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    options = {"family": "multinomial", "l1_ratio": 0, "fit_intercept": fit_intercept}
+    fit = riata.solve(layout(X), y, 1e-3, **options)
+    assert_optimal(fit, X, y, 1e-3, **options)
+    assert fit.n_iter < 90

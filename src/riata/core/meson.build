@@ -3,7 +3,8 @@ with_headers = [
   'anderson', 'api', 'certificate', 'cholesky', 'columns', 'deferred', 'descend', 'elementary',
   'gram', 'hessian', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'multitask', 'newton',
   'path', 'penalty', 'planner', 'preconditioner', 'quadratic', 'quasi_newton', 'screen',
-  'screen_kernels', 'solve', 'sparse', 'sparse_columns', 'support', 'sweep', 'working_set',
+  'screen_kernels', 'solve', 'sparse', 'sparse_columns', 'support', 'sweep', 'whitening',
+  'working_set',
 ]
 without_headers = [
   'batch', 'cox', 'cpu', 'csc', 'csr', 'dense', 'piecewise', 'products', 'proximal', 'remote',

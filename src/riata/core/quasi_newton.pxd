@@ -1,6 +1,7 @@
 from .hessian cimport Hessian
 from .memory cimport Arena
 from .newton cimport Newton
+from .whitening cimport Whitener
 from .working_set cimport WorkingSet
 
 
@@ -12,13 +13,15 @@ cdef class QuasiNewton(Arena):
     cdef Newton newton
     cdef Hessian hessian
     cdef WorkingSet working_set
+    cdef Whitener whitener
     cdef Py_ssize_t size, count, age
-    cdef double alpha, rent
+    cdef double alpha, rent, whitening_rent
     cdef double overlap[DEPTH]
     cdef double* ridge
     cdef double* mean
     cdef double* totals
     cdef double* compliance
+    cdef double* common
     cdef double* downhill
     cdef double* direction
     cdef double* moves
@@ -29,8 +32,9 @@ cdef class QuasiNewton(Arena):
     cdef int certify(self) except -1 nogil
     cdef int prepare(self) except -1 nogil
     cdef double read_gradient(self) except? -1 nogil
-    cdef void find_direction(self) noexcept nogil
-    cdef void precondition(self, double* vector) noexcept nogil
-    cdef void divide_classes(self, Py_ssize_t first, double* vector) noexcept nogil
+    cdef int consider_whitening(self, double work_ahead) except -1 nogil
+    cdef int find_direction(self) except -1 nogil
+    cdef int precondition(self, double* vector) except -1 nogil
+    cdef int divide_classes(self, double* vector) except -1 nogil
     cdef double search_line(self) except -1 nogil
     cdef int move(self, double length) except -1 nogil

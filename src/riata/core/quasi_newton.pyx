@@ -3,7 +3,7 @@
 An iteration is two products with X. Whatever it leaves undone, Newton's method finishes.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, log
 
 from . cimport kernels
 from .hessian cimport row_weights
@@ -19,6 +19,18 @@ cdef enum:
     FREE_STEPS = 4  # iterations for an alpha that Newton's method would spend too
 
 
+cdef inline double centre(Py_ssize_t count, double* x, double target) noexcept nogil:
+    """Move the mean of x to `target`, and return what it was."""
+    cdef Py_ssize_t i
+    cdef double mean = 0
+    for i in range(count):
+        mean += x[i]
+    mean /= count
+    for i in range(count):
+        x[i] = (x[i] - mean) + target
+    return mean
+
+
 cdef class QuasiNewton(Arena):
     """Remembers the last DEPTH `moves`, the `changes` in the gradient, and their `overlap`.
 
@@ -28,6 +40,7 @@ cdef class QuasiNewton(Arena):
 
     def __init__(self, Newton newton):
         self.newton, self.hessian, self.working_set = newton, newton.hessian, newton.working_set
+        self.whitener = Whitener(self.hessian)
 
     cdef bint applies(self) noexcept nogil:
         return (self.newton.descent.is_smooth() and self.newton.descent.planner.update == AUTO
@@ -38,7 +51,7 @@ cdef class QuasiNewton(Arena):
     cdef int minimise(self, double tol) except -1 nogil:
         """Return whether the certificate meets the tolerance."""
         cdef Py_ssize_t m = self.working_set.size, n_steps = 0
-        cdef double work, gap
+        cdef double work, gap, goal, first_gap = 0, least_gap = INFINITY, step_cost = 0
         cdef double* move = NULL
         cdef double* change = NULL
         if not self.applies():
@@ -56,12 +69,17 @@ cdef class QuasiNewton(Arena):
                 kernels.axpy(m, -1, self.downhill, change)
                 self.overlap[self.count % DEPTH] = kernels.dot(m, change, move)
                 self.count = self.count + 1 if self.overlap[self.count % DEPTH] > 0 else 0
-            if gap <= (0.6 if self.newton.loss.coupled else 0.9) * tol * self.newton.objective:
+            goal = (0.6 if self.newton.loss.coupled else 0.9) * tol * self.newton.objective
+            if gap <= goal:
                 self.certify()
                 return self.newton.error() <= tol
             if self.newton.descent.iterations_left <= 1 or (
                     n_steps % RESCALING == RESCALING - 1 and not self.applies()):
                 return False
+            first_gap, least_gap = first_gap or gap, min(least_gap, gap)
+            if n_steps >= FREE_STEPS:  # the steps to come are forecast from the pace so far
+                self.consider_whitening(step_cost * n_steps * log(least_gap / max(goal, 1e-300))
+                                        / max(log(first_gap / least_gap), 1.0))
             self.find_direction()
             if self.search_line() == 0:
                 return False
@@ -71,7 +89,21 @@ cdef class QuasiNewton(Arena):
             copy(m, self.downhill, change)
             self.newton.descent.iterations_left -= 1
             n_steps, self.age = n_steps + 1, self.age + 1
-            self.rent += (self.working_set.monitor.work - work) * (n_steps > FREE_STEPS)
+            work = self.working_set.monitor.work - work
+            step_cost = min(step_cost or work, work)
+            self.rent += work * (n_steps > FREE_STEPS)
+            self.whitening_rent += step_cost * (n_steps > FREE_STEPS)
+
+    cdef int consider_whitening(self, double work_ahead) except -1 nogil:
+        """Update it when that is cheap beside the steps since. The first counts those ahead too."""
+        cdef double at_stake = self.whitening_rent
+        if self.whitener.version == 0:
+            at_stake += min(work_ahead, 2 * at_stake)
+        if at_stake >= 2 * self.whitener.price() and self.newton.descent.planner.has_room(
+                self.hessian.columns.count):
+            self.whitener.update(self.mean, self.ridge)
+            self.whitening_rent = 0
+        return 0
 
     cdef int certify(self) except -1 nogil:
         """The dual point is the residual, moved along the curvature until its sum is 0."""
@@ -98,6 +130,7 @@ cdef class QuasiNewton(Arena):
         cdef double alpha = self.working_set.penalty.alpha
         cdef Block* block
         self.reserve(&self.ridge, (5 + 2 * DEPTH) * m)
+        self.reserve(&self.common, self.working_set.columns.count)
         self.reserve(&self.totals, self.hessian.n_outputs)
         self.mean = self.ridge + (3 + 2 * DEPTH) * m
         self.compliance = self.mean + m
@@ -149,7 +182,7 @@ cdef class QuasiNewton(Arena):
             self.compliance[k] = (not self.hessian.loss.entangled) / self.hessian.weight_total[k]
         return gap
 
-    cdef void find_direction(self) noexcept nogil:
+    cdef int find_direction(self) except -1 nogil:
         """Nocedal's two loops."""
         cdef Py_ssize_t m = self.size, oldest = max(self.count - DEPTH, 0), i, at
         cdef double share[DEPTH]
@@ -171,9 +204,10 @@ cdef class QuasiNewton(Arena):
             at = i % DEPTH
             kernels.axpy(m, share[at] - kernels.dot(m, self.changes + at * m, d) / self.overlap[at],
                          self.moves + at * m, d)
+        return 0
 
-    cdef void precondition(self, double* vector) noexcept nogil:
-        """Divide by the Hessian's diagonal, in coordinates where the columns are centred."""
+    cdef int precondition(self, double* vector) except -1 nogil:
+        """Divide by the whitener's Hessian, in coordinates where the columns are centred."""
         cdef Py_ssize_t v, m = self.size, n_centres = self.working_set.n_unpenalised
         cdef const Py_ssize_t* output = self.working_set.output
         if n_centres == 1:
@@ -181,27 +215,26 @@ cdef class QuasiNewton(Arena):
         for v in range(n_centres, m if n_centres > 1 else 0):
             vector[v] -= self.mean[v] * vector[output[v]]
         if self.newton.loss.coupled and self.working_set.aligned:
-            for v in range(m // self.hessian.n_outputs):
-                self.divide_classes(v * self.hessian.n_outputs, vector)
+            self.divide_classes(vector)
         else:
-            kernels.multiply(m, vector, self.compliance, vector)
+            self.whitener.divide(self.compliance, vector)
         if n_centres == 1:
             vector[0] -= kernels.dot(m, self.mean, vector)
         for v in range(n_centres, m if n_centres > 1 else 0):
             vector[output[v]] -= self.mean[v] * vector[v]
+        return 0
 
-    cdef void divide_classes(self, Py_ssize_t first, double* vector) noexcept nogil:
-        """One column's share of that. Along a shift of all classes, only the penalty curves."""
-        cdef Py_ssize_t v, K = self.hessian.n_outputs
-        cdef double common = 0, spill = 0
-        for v in range(first, first + K):
-            common += vector[v] / K
-        for v in range(first, first + K):
-            vector[v] = (vector[v] - common) * self.compliance[v]
-            spill += vector[v] / K
-        common = common / self.ridge[first] if self.ridge[first] else 0
-        for v in range(first, first + K):
-            vector[v] += common - spill
+    cdef int divide_classes(self, double* vector) except -1 nogil:
+        """Along a shift of all of a column's classes, only the penalty curves."""
+        cdef Py_ssize_t j, K = self.hessian.n_outputs
+        cdef double ridge
+        for j in range(self.size // K):
+            self.common[j] = centre(K, vector + j * K, 0)
+        self.whitener.divide(self.compliance, vector)
+        for j in range(self.size // K):
+            ridge = self.ridge[j * K]
+            centre(K, vector + j * K, self.common[j] / ridge if ridge else 0)
+        return 0
 
     cdef double search_line(self) except -1 nogil:
         """Move to near the least objective along `direction`, which becomes the move made."""
