@@ -153,7 +153,7 @@ cdef class DenseColumns(Columns):
     def __init__(self, Py_ssize_t n_rows, Monitor monitor):
         Columns.__init__(self, n_rows, monitor)
         self.centred = True
-        self.stride = (n_rows + 3) // 4 * 4
+        self.stride = (n_rows + 7) // 8 * 8
 
     cdef double* extend(self, Py_ssize_t count) except NULL nogil:
         """Room for `count` more columns, `stride` apart."""

@@ -8,27 +8,37 @@ from .memory cimport prefetch
 
 cdef extern from * nogil:
     """
-    /* Four lanes in a register. Compilers do not find this form for a tile of sums unaided. */
-    #ifdef __GNUC__
-    typedef double Quad __attribute__((vector_size(32), aligned(8)));
-    #define quad_zero() ((Quad){0})
-    #define quad_add_product(sum, a, b) ((sum) + *(const Quad*)(a) * *(const Quad*)(b))
-    #define quad_total(sum) (((sum)[0] + (sum)[2]) + ((sum)[1] + (sum)[3]))
+    /* A register of lanes. Compilers do not find this form for a tile of sums unaided. */
+    #ifdef __AVX512F__
+    #define PACK_SIZE 8
+    #define pack_lane(sum, i) ((sum)[i] + (sum)[i + 4])
     #else
-    typedef double Quad;
-    #define quad_zero() 0
-    #define quad_add_product(sum, a, b) \
-        ((sum) + ((a)[0] * (b)[0] + (a)[1] * (b)[1] + (a)[2] * (b)[2] + (a)[3] * (b)[3]))
-    #define quad_total(sum) (sum)
+    #define PACK_SIZE 4
+    #define pack_lane(sum, i) (sum)[i]
     #endif
-    #define quad_add(a, b) ((a) + (b))
+    #ifdef __GNUC__
+    typedef double Pack __attribute__((vector_size(8 * PACK_SIZE), aligned(8)));
+    #define pack_zero() ((Pack){0})
+    #define pack_add_product(sum, a, b) ((sum) + *(const Pack*)(a) * *(const Pack*)(b))
+    #define pack_total(sum) \
+        ((pack_lane(sum, 0) + pack_lane(sum, 2)) + (pack_lane(sum, 1) + pack_lane(sum, 3)))
+    #else
+    typedef double Pack;
+    #define pack_zero() 0
+    #define pack_add_product(sum, a, b) \
+        ((sum) + ((a)[0] * (b)[0] + (a)[1] * (b)[1] + (a)[2] * (b)[2] + (a)[3] * (b)[3]))
+    #define pack_total(sum) (sum)
+    #endif
+    #define pack_add(a, b) ((a) + (b))
     """
-    ctypedef struct Quad:
+    enum:
+        PACK_SIZE
+    ctypedef struct Pack:
         pass
-    Quad quad_zero()
-    Quad quad_add_product(Quad sum, const double* a, const double* b)
-    Quad quad_add(Quad a, Quad b)
-    double quad_total(Quad sum)
+    Pack pack_zero()
+    Pack pack_add_product(Pack sum, const double* a, const double* b)
+    Pack pack_add(Pack a, Pack b)
+    double pack_total(Pack sum)
 
 
 cdef enum:
@@ -151,27 +161,27 @@ cdef void add_centred_rows(Py_ssize_t n, const double* a, const real* X, Py_ssiz
 cdef inline void multiply_tile(Py_ssize_t n, const double** a, const double** b, int n_b,
                                double* out) noexcept nogil:
     """out[i * 3 + j] = a[i] @ b[j], for four of a. `n_b` is a constant at each call, up to 3."""
-    cdef Quad sums[12]
+    cdef Pack sums[12]
     cdef Py_ssize_t row = 0
     cdef int i, j
     for i in range(12):
-        sums[i] = quad_zero()
-    while n_b == 1 and row + 8 <= n:  # four sums alone would wait for one another
+        sums[i] = pack_zero()
+    while n_b == 1 and row + 2 * PACK_SIZE <= n:  # four sums alone would wait for one another
         for i in range(4):
             for j in range(2):
-                sums[i * 3 + j] = quad_add_product(sums[i * 3 + j], a[i] + row + 4 * j,
-                                                   b[0] + row + 4 * j)
-        row += 8
-    while row + 4 <= n:
+                sums[i * 3 + j] = pack_add_product(sums[i * 3 + j], a[i] + row + PACK_SIZE * j,
+                                                   b[0] + row + PACK_SIZE * j)
+        row += 2 * PACK_SIZE
+    while row + PACK_SIZE <= n:
         for i in range(4):
             for j in range(n_b):
-                sums[i * 3 + j] = quad_add_product(sums[i * 3 + j], a[i] + row, b[j] + row)
-        row += 4
+                sums[i * 3 + j] = pack_add_product(sums[i * 3 + j], a[i] + row, b[j] + row)
+        row += PACK_SIZE
     for i in range(4):
         for j in range(n_b):
-            out[i * 3 + j] = quad_total(quad_add(sums[i * 3], sums[i * 3 + 1]) if n_b == 1
+            out[i * 3 + j] = pack_total(pack_add(sums[i * 3], sums[i * 3 + 1]) if n_b == 1
                                         else sums[i * 3 + j])
-    for row in range(n - n % 4, n):
+    for row in range(n - n % PACK_SIZE, n):
         for i in range(4):
             for j in range(n_b):
                 out[i * 3 + j] += a[i][row] * b[j][row]

@@ -3,6 +3,7 @@
 from cpython.buffer cimport PyBUF_ANY_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from libc.stdlib cimport calloc, free, malloc, realloc
+from libc.string cimport memmove
 
 
 cdef extern from *:
@@ -19,8 +20,17 @@ cdef extern from *:
 
 
 cdef enum:
-    HEADER = 48  # holds the capacity; with malloc's own 16 bytes, large buffers start a cache line
+    HEADER = 80  # room for a Header, and to start a cache line after it
     LARGE = 1 << 22
+
+
+cdef struct Header:
+    char* start  # of the allocation
+    size_t capacity
+
+
+cdef inline char* aligned(void* start) noexcept nogil:
+    return <char*>((<size_t>start + HEADER) // 64 * 64)
 
 
 cdef int receive(void* start, size_t size) except -1 nogil:
@@ -43,7 +53,7 @@ cdef class Arena:
 
     def __dealloc__(self):
         for i in range(self.n_fields):
-            free(<char*>self.fields[i][0] - HEADER)
+            free((<Header*>self.fields[i][0] - 1).start)
         while self.last_allotment:
             start = self.last_allotment
             self.last_allotment = <void**>start[0]
@@ -54,7 +64,7 @@ cdef class Arena:
         cdef void** start = <void**>malloc(HEADER + size)
         receive(start, size)
         start[0], self.last_allotment = self.last_allotment, start
-        return <char*>start + HEADER
+        return aligned(start)
 
     cdef int reserve(self, void* field, Py_ssize_t count, size_t itemsize=8) except -1 nogil:
         """Make the pointer attribute at `field` hold `count` items, keeping its contents.
@@ -63,23 +73,23 @@ cdef class Arena:
         """
         cdef void** pointer = <void**>field
         cdef size_t size = count * itemsize
-        cdef char* start
-        if pointer[0] == NULL:
-            if self.n_fields == MAX_BUFFERS:
-                raise SystemError("an Arena has too many buffers")
-            start = <char*>calloc(HEADER + size, 1)
-        else:
-            start = <char*>pointer[0] - HEADER
-            if size <= (<size_t*>start)[0]:
-                return 0
-            size = max(size, (<size_t*>start)[0] * 2)
-            start = <char*>realloc(start, HEADER + size)
+        cdef Header old = (<Header*>pointer[0] - 1)[0] if pointer[0] else Header(NULL, 0)
+        cdef Py_ssize_t old_offset = <char*>pointer[0] - old.start
+        if old.start and size <= old.capacity:
+            return 0
+        if not old.start and self.n_fields == MAX_BUFFERS:
+            raise SystemError("an Arena has too many buffers")
+        size = max(size, 2 * old.capacity)
+        cdef char* start = <char*>(realloc(old.start, HEADER + size) if old.start
+                                   else calloc(HEADER + size, 1))
         receive(start, size)
-        if pointer[0] == NULL:
+        if not old.start:
             self.fields[self.n_fields] = pointer
             self.n_fields += 1
-        (<size_t*>start)[0] = size
-        pointer[0] = start + HEADER
+        elif aligned(start) != start + old_offset:
+            memmove(aligned(start), start + old_offset, old.capacity)
+        pointer[0] = aligned(start)
+        (<Header*>pointer[0] - 1)[0] = Header(start, size)
         return 0
 
     cdef int reserve_square(self, double** field, Py_ssize_t* stride, Py_ssize_t size,
