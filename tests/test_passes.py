@@ -1,5 +1,7 @@
 """Ways of reading X that only large inputs reach."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -121,3 +123,21 @@ class TestSparsePredictions:
         for model in riata.solve(X, y, 9), riata.path(X, y, 3), riata.Ridge().fit(X, y):
             with pytest.raises(ValueError, match="out of range"):
                 model.predict(broken)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_dense_float32_is_predicted_in_full_precision_without_a_wide_copy(order, n_outputs):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((40_000, 150)).astype(np.float32, order)
+    fit = riata.solve(X[:300], X[:300, :n_outputs].squeeze() + 1, 0.1)
+    tracemalloc.start()
+    predicted = fit.predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes
+    assert_allclose(predicted, X.astype(float) @ fit.coef.T + fit.intercept, atol=1e-12)
+    X[-1, -1] = np.inf
+    assert not fit.coef[..., -1].any()
+    with pytest.raises(ValueError, match="infinity, in column 149"):
+        fit.predict(X)

@@ -14,6 +14,7 @@ from .core.csr import CsrMatrix
 from .core.dense import DenseMatrix
 from .core.monitor import Monitor
 
+BAND = 2**20  # entries of dense X that are converted together
 THIN = 16  # columns for each that is taken, from which a compiled gather from CSR pays
 
 
@@ -145,14 +146,18 @@ class Design:
         self._finite = True
 
     def __matmul__(self, right: np.ndarray) -> np.ndarray:
-        """X @ right, refusing X unless it is finite. If it is sparse, the product shows that."""
-        if not self.is_sparse:
+        """X @ right, refusing X unless it is finite. A compiled product shows that by itself."""
+        if not self.is_sparse and (right.size > len(right) or self.size < 50_000):
             self.require_finite()
-            return self.take(None, None) @ right
+            if self.size < BAND or self.values.dtype == right.dtype:
+                return self.values @ right
+            bands = np.array_split(self.values, self.size // BAND)  # NumPy would widen all of X
+            return np.concatenate([band @ right for band in bands])
         columns = np.ascontiguousarray(right.reshape(len(right), -1), np.float64)
         product = self.matrix.multiply(columns, Monitor(None, thread_count(None)))
         if not np.isfinite(np.vdot(product, product)):
-            self.matrix.has_duplicates()
+            if self.is_sparse:
+                self.matrix.has_duplicates()  # names an index that is out of range
             self.require_finite()
         dtype = np.result_type(self.values.dtype, right.dtype)
         return product.reshape(-1, *right.shape[1:]).astype(dtype, copy=False)

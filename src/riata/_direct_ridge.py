@@ -29,16 +29,17 @@ def solve_ridge(
     (n, p), size = design.shape, min(design.shape)
     if design.is_operator or design.is_remote:
         return None
-    if p < n and len(alphas) == 1 and not design.is_sparse:
-        return None  # it finds X'y in the same pass as X'X
-    rows = WeightedRows(Data.of(design, targets, settings), settings)
-    cost = gram_cost(rows.data) if p < n else row_products_cost(rows.design)
+    data = thinned(Data.of(design, targets, settings), settings)
+    cost = gram_cost(data) if p < n else row_products_cost(data.lean)
     cost += len(set(alphas.tolist())) * 0.012 * size**3
-    iterating = USUAL_PASSES * rows.design.matrix.pass_cost * len(alphas)
-    if 24 * size**2 > settings.memory_budget or not is_worth_exactness(
-        cost, iterating, settings.tol
-    ):
-        return rows.iterate(alphas, settings.tol, min(settings.max_iter, MOST_STEPS))
+    iterating = USUAL_PASSES * data.lean.matrix.pass_cost * len(alphas)
+    has_room = 24 * size**2 <= settings.memory_budget
+    if not has_room or not is_worth_exactness(cost, iterating, settings.tol):
+        most_steps = min(settings.max_iter, MOST_STEPS, 1 + int(USUAL_PASSES * cost / iterating))
+        return WeightedRows(data, settings).iterate(alphas, settings.tol, most_steps)
+    if p < n and len(alphas) == 1 and not data.lean.is_sparse:
+        return None  # it finds X'y in the same pass as X'X
+    rows = WeightedRows(data, settings)
     return rows.solve(alphas) if rows.resolves(alphas.min()) else None
 
 
