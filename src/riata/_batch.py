@@ -152,7 +152,8 @@ def _gram_pays(data: Data, settings: Settings, entering: float) -> bool:
     n, p = data.design.shape
     if settings.update == "residual" or 24 * p * p > settings.memory_budget:
         return False
-    return gram_cost(data) < len(data.y) * ((1 + 30 * entering) * row_cost(data.lean) + 30 * n)
+    passes = 1 + 8 * entering * min(n / p, 1)  # no more columns than rows stay in
+    return gram_cost(data) < len(data.y) * (passes * row_cost(data.lean) + 30 * n)
 
 
 def _as_alphas(value: Any, n_problems: int) -> Floats:
