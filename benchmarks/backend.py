@@ -107,7 +107,9 @@ def threads():
     times = {}
     for name, (fit, X, options) in fits.items():
         y = response(X)
-        times[name] = [best(partial(fit, X, y, n_threads=n, **options), 3) for n in (2, 1)]
+        calls = [partial(fit, X, y, n_threads=n, **options) for n in (2, 1)]
+        rounds = range(3 if X.size > 10_000 else 300)
+        times[name] = np.min([[best(call, 1) for call in calls] for _ in rounds], axis=0)
         report(f"{name}, two threads", times[name][0], "one thread", times[name][1])
     report("tall path", times["tall path"][1], "its 10-fold CV", times["tall 10-fold CV"][1])
 

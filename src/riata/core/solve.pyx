@@ -66,6 +66,8 @@ cdef class Solver(Arena):
             if rough and not self.warm:
                 self.penalty.alpha = max(alpha, 0.5 * rest)
             status = CONVERGED
+            if exact and n_alphas == 1:
+                self.quasi_newton.minimise(1e-4)  # from there, one Hessian is enough
             if exact or not self.quasi_newton.minimise(tol):
                 status = self.newton.minimise(tol, exact, rough)
             crowded = rough and n_alphas == 1 and is_crowded(self.working_set)
