@@ -129,7 +129,7 @@ cdef class Descent(Arena):
         return 0
 
     cdef int step_on_support(self, double error) except -1 nogil:
-        cdef Py_ssize_t n_steps
+        cdef Py_ssize_t n_steps, most_steps = 50 + self.n_sweeps
         cdef bint last
         cdef double reduction = min(max(sqrt(self.goal.tol / error) / 3, 1e-4), 0.3)
         if self.iterations_left > 0 and self.factored:
@@ -143,8 +143,10 @@ cdef class Descent(Arena):
         elif self.iterations_left > 0 and self.is_smooth():
             n_steps = self.support.run(self.model, n_movable(self.working_set), False,
                                        reduction if self.hessian.loss.quadratic else 0.1,
-                                       min(self.iterations_left, 50 + self.n_sweeps))
+                                       min(self.iterations_left, most_steps))
             self.iterations_left -= n_steps
+            if n_steps == most_steps:  # cut short, so a factor may be the better way
+                self.planner.learn_from_sweeps(2 * max(self.planner.usual_sweeps, <double>n_steps))
             self.n_sweeps += n_steps
         return self.settle_unpenalised()
 

@@ -90,7 +90,9 @@ cdef class SquaredHinge(PiecewiseLoss):
         for i in range(self.n_rows):
             if self.weight[i] > 0:
                 slope, u = max(self.excess[i], 0.0), scale * self.y[i] * dual[i] / self.weight[i]
-                if u < -1e-15:
+                if u < -1e-9:
                     return INFINITY
-                result += self.weight[i] * ((slope - u) ** 2 / 2 + u * (slope - self.excess[i]))
+                # Damping leaves u just below 0 in flat rows. That is charged at its first order.
+                result += self.weight[i] * ((slope - u) ** 2 / 2
+                                            + fabs(u) * (slope - self.excess[i]))
         return result

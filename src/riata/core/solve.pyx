@@ -2,6 +2,7 @@
 
 from libc.math cimport INFINITY, log2
 
+from . cimport kernels
 from .certificate cimport Certificate
 from .hessian cimport Hessian
 from .loss cimport Loss
@@ -52,7 +53,10 @@ cdef class Solver(Arena):
         cdef bint exact, met, rough = False, crowded = False, unsettled, exhausted
         cdef int status
         cdef Py_ssize_t most
+        cdef bint cold = not (self.warm or self.last_alpha)
         self.move_to(alpha, n_left)
+        if cold and alpha and self.newton.loss.kinked and self.penalty.l1_ratio == 0:
+            self.approach(alpha)
         while True:
             most = self.screen.n_candidates
             rest = self.screen.admit(self.checked_down_to,
@@ -104,6 +108,21 @@ cdef class Solver(Arena):
         if began < first_solved < INFINITY:
             self.adapt_foresight((self.working_set.monitor.work - began) / (first_solved - began))
         return status
+
+    cdef int approach(self, double alpha) except -1 nogil:
+        """Under a weak ridge, rows cross their kinks a few at a time. So come down by decades."""
+        cdef Py_ssize_t p = self.working_set.view.matrix.n_columns
+        cdef const double* norm = self.working_set.view.norm
+        cdef double curvature = kernels.dot(p, norm, norm) / min(p, self.working_set.n_rows)
+        self.penalty.alpha = curvature / 100
+        while self.descent.iterations_left > 0 and (
+                self.penalty.alpha > max(10 * alpha, 1e-13 * curvature)):
+            self.newton.evaluate()
+            if not self.quasi_newton.minimise(LOOSE):
+                self.newton.minimise(LOOSE, False, False)
+            self.penalty.alpha /= 10
+        self.penalty.alpha = alpha
+        return self.newton.evaluate()
 
     cdef double screening_threshold(self, double alpha, double next_alpha) noexcept nogil:
         """The entry level above which a block is admitted in good time for the next alpha."""
