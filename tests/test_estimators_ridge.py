@@ -69,3 +69,21 @@ def test_wide_sparse_ridge_meets_the_tolerance(alpha, fit_intercept):
         there = np.average((Y[:, k] - model.predict(X)[:, k]) ** 2, weights=weight) / 2
         there += strength * model.coef_[k] @ model.coef_[k] / 2
         assert there <= best.objective * (1 + 1e-6) + 1e-30
+
+
+def test_ridge_by_conjugate_gradients_is_accurate_under_a_strong_penalty():
+    rng = np.random.default_rng(0)
+    X = 1e-5 * rng.standard_normal((3000, 1000))
+    y = rng.standard_normal(3000)
+    expected = linear_model.Ridge().fit(X, y).coef_
+    assert_allclose(riata.Ridge().fit(X, y).coef_, expected, atol=1e-5 * abs(expected).max())
+
+
+@pytest.mark.parametrize("shape", [(700, 1400), (1400, 700)])
+def test_ridge_turns_to_a_factor_when_conjugate_gradients_are_slow(shape):
+    rng = np.random.default_rng(0)
+    left = rng.standard_normal((shape[0], 700)) * np.logspace(0, -3, 700)
+    X, y = left @ rng.standard_normal((700, shape[1])), rng.standard_normal(shape[0])
+    model = riata.Ridge(tol=1e-2).fit(X, y)
+    assert model.n_iter_ == 1
+    assert_allclose(model.coef_, linear_model.Ridge().fit(X, y).coef_, atol=1e-8)

@@ -143,3 +143,22 @@ def test_multinomial_ridge_is_not_slowed_by_correlated_columns(layout, fit_inter
     fit = riata.solve(layout(X), y, 1e-3, **options)
     assert_optimal(fit, X, y, 1e-3, **options)
     assert fit.n_iter < 90
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("shape", [(600, 200), (150, 450)])
+def test_squared_hinge_converges_on_separable_classes_under_a_weak_ridge(storage, shape):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal(shape) * np.exp(rng.standard_normal(shape[1]))
+    y = (X @ rng.standard_normal(shape[1]) > 0) * 1.0
+    options = {"family": "squared_hinge", "l1_ratio": 0}
+    assert_optimal(riata.solve(storage(X), y, 1e-6, max_iter=2000, **options), X, y, **options)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_strong_ridge_still_ranks_the_columns(family):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((3000, 600))
+    y = (X[:, 0] + rng.standard_normal(3000) > 0) * 1.0
+    fit = riata.solve(X, y, 1e7, family=family, l1_ratio=0)
+    assert_allclose(fit.coef * 1e7, (y - y.mean()) @ X / 3000, atol=1e-4)

@@ -87,3 +87,12 @@ def test_wide_ridge_within_bounds_on_an_operator():
     assert fits[0].objective == pytest.approx(fits[1].objective, rel=1e-6)
     with pytest.raises(ValueError, match="in memory"):
         riata.leave_one_out(aslinearoperator(X), y, [1.0])
+
+
+@pytest.mark.parametrize("n", [50, 300])
+def test_an_operator_may_return_its_own_input(n):
+    identity = LinearOperator((n, n), matvec=lambda v: v, rmatvec=lambda v: v, dtype=float)
+    y = 5 + np.random.default_rng(0).standard_normal(n)
+    fit = riata.solve(identity, y, 0.5 / n)
+    assert_allclose(fit.predict(identity), fit.coef + fit.intercept)
+    assert abs(fit.predict(identity) - y).max() == pytest.approx(0.5, rel=1e-2)

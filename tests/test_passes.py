@@ -141,3 +141,9 @@ def test_dense_float32_is_predicted_in_full_precision_without_a_wide_copy(order,
     assert not fit.coef[..., -1].any()
     with pytest.raises(ValueError, match="infinity, in column 149"):
         fit.predict(X)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array, sp.csc_array])
+def test_a_design_refuses_a_factor_of_the_wrong_length(storage):
+    with pytest.raises(ValueError, match="100 columns, but its factor has 105 rows"):
+        riata.Design(storage(np.ones((1000, 100)))) @ np.ones(105)

@@ -14,7 +14,7 @@ from ._inputs import Floats
 from ._moments import row_products, row_products_cost
 from ._penalties import column_bounds, column_factors
 from ._problem import Problem
-from ._views import Statistics, centre_rows
+from ._views import Statistics, centre_rows, monitor_for
 
 USUAL_STEPS, MOST_STEPS = 15, 60
 
@@ -26,7 +26,7 @@ class DualNewton:
         data, statistics = problem.data, Statistics.of(problem.view)
         assert problem.design is not None
         self.view, self.design, self.centre = problem.view, problem.design, statistics.centre
-        self.lower, self.upper = bounds
+        (self.lower, self.upper), self.monitor = bounds, monitor_for(problem.settings)
         self.reach = statistics.gain**2 * (statistics.norm > 0) / factor  # 1 / l2 at alpha = 1
         self.root, self.variance = np.sqrt(data.weight), self.reach @ statistics.variance
         y = data.y_less_offset
@@ -54,7 +54,8 @@ class DualNewton:
         for _ in range(MOST_STEPS):
             coef = np.clip(g * reach, self.lower, self.upper)
             free = coef == g * reach
-            downhill = self.y - theta - (self.design @ coef - self.centre @ coef) * self.root
+            fitted = self.design.matrix.multiply(coef[:, None], self.monitor)[:, 0]
+            downhill = self.y - theta - (fitted - self.centre @ coef) * self.root
             hessian = row_products(self.design, self.view, np.sqrt(reach * free))
             hessian = hessian * np.outer(self.root, self.root) + np.eye(len(theta))
             step = lapack.dposv(hessian, downhill)[1]

@@ -147,13 +147,15 @@ class Design:
 
     def __matmul__(self, right: np.ndarray) -> np.ndarray:
         """X @ right, refusing X unless it is finite. A compiled product shows that by itself."""
+        if len(right) != self.shape[1]:
+            raise ValueError(f"X has {self.shape[1]} columns, but its factor has {len(right)} rows")
         if not self.is_sparse and (right.size > len(right) or self.size < 50_000):
             self.require_finite()
             if self.size < BAND or self.values.dtype == right.dtype:
                 return self.values @ right
             bands = np.array_split(self.values, self.size // BAND)  # NumPy would widen all of X
             return np.concatenate([band @ right for band in bands])
-        columns = np.ascontiguousarray(right.reshape(len(right), -1), np.float64)
+        columns = right.reshape(len(right), -1).astype(np.float64, "C", "same_kind", copy=False)
         product = self.matrix.multiply(columns, Monitor(None, thread_count(None)))
         if not np.isfinite(np.vdot(product, product)):
             if self.is_sparse:
@@ -214,6 +216,9 @@ class ImplicitDesign(Design):
         shape = self.shape[0] if rows is None else len(rows), len(columns)
         return Part(self, slice(None) if rows is None else rows, columns, shape)
 
+    def __matmul__(self, right: np.ndarray) -> np.ndarray:
+        return self.take(None, None) @ right
+
     def multiply(self, columns: np.ndarray, coef: Floats) -> Floats:
         """X[:, columns] @ coef"""
         raise NotImplementedError
@@ -228,7 +233,7 @@ class OperatorDesign(ImplicitDesign):
     def multiply(self, columns: np.ndarray, coef: Floats) -> Floats:
         full = np.zeros((self.shape[1], coef.shape[1]))
         full[columns] = coef
-        return self.values @ full
+        return np.array(self.values @ full)  # the operator may keep what it returns
 
 
 class DaskDesign(ImplicitDesign):

@@ -13,12 +13,13 @@ from ._moments import gram_cost, gram_matrix, row_products, row_products_cost
 from ._options import Settings
 from ._thinning import thinned
 from ._views import LARGE_OFFSET, Statistics, centre_rows, monitor_for, view_of
-from ._wide_ridge import LEAST_ALPHA, is_worth_exactness
+from ._wide_ridge import AFFORDABLE, LEAST_ALPHA, is_worth_exactness
 from .core.monitor import Monitor
 
 Solution = tuple[Floats, Floats, np.ndarray]  # each target's coefficients, intercept and steps
 
 USUAL_PASSES = 60  # over X, of an iterative fit
+PATIENCE = 50  # times that cost, for a factor once conjugate gradients have proved slow
 MOST_STEPS = 100  # of conjugate gradients, before a preconditioned method would be better
 
 
@@ -34,13 +35,15 @@ def solve_ridge(
     cost += len(set(alphas.tolist())) * 0.012 * size**3
     iterating = USUAL_PASSES * data.lean.matrix.pass_cost * len(alphas)
     has_room = 24 * size**2 <= settings.memory_budget
-    if not has_room or not is_worth_exactness(cost, iterating, settings.tol):
-        most_steps = min(settings.max_iter, MOST_STEPS, 1 + int(USUAL_PASSES * cost / iterating))
-        return WeightedRows(data, settings).iterate(alphas, settings.tol, most_steps)
-    if p < n and len(alphas) == 1 and not data.lean.is_sparse:
-        return None  # it finds X'y in the same pass as X'X
+    direct = has_room and is_worth_exactness(cost, iterating, settings.tol)
+    if direct and p < n and len(alphas) == 1 and not data.lean.is_sparse:
+        return None  # the general solver finds X'y in the same pass as X'X
     rows = WeightedRows(data, settings)
-    return rows.solve(alphas) if rows.resolves(alphas.min()) else None
+    most_steps = min(settings.max_iter, MOST_STEPS, 1 + int(USUAL_PASSES / 2 * cost / iterating))
+    if not direct and (solution := rows.iterate(alphas, settings.tol, most_steps)):
+        return solution
+    affordable = has_room and cost <= PATIENCE * max(iterating, AFFORDABLE)
+    return rows.solve(alphas) if affordable and rows.resolves(alphas.min()) else None
 
 
 class WeightedRows:
@@ -151,10 +154,11 @@ class WeightedRows:
         return *self.expand(solution), np.ones(len(alphas), int)
 
     def iterate(self, alphas: Floats, tol: float, most_steps: int) -> Solution | None:
-        """By conjugate gradients, without `gram`. Tall rows are scaled by its diagonal.
+        """By conjugate gradients, without `gram`; if X is tall, preconditioned by its diagonal.
 
         If X is tall, the duality gap is the squared residual over 2 alpha. Otherwise it is half of
-        it, and the dual's value is alpha * solution @ y / 2.
+        it, and the dual's value is alpha * solution @ y / 2. The gap must also be small beside what
+        the fit explains, or a strong penalty would leave the coefficients at 0.
         """
         variance, strength = Statistics.of(self.view).variance, alphas[:, None]
         if tol < 1e-13 or alphas.min() <= LEAST_ALPHA * variance.sum():
@@ -164,9 +168,8 @@ class WeightedRows:
         direction, before = np.zeros_like(self.right), np.ones_like(strength)
         for step in range(most_steps):
             value = _dots(solution, self.right)
-            if (
-                _dots(residual, residual) <= tol * strength * (yy - value if self.tall else value)
-            ).all():
+            size = np.minimum(yy - value, value) if self.tall else value
+            if (_dots(residual, residual) <= tol * strength * size).all():
                 return *self.expand(solution), np.full(len(alphas), step)
             downhill = residual * compliance
             slope = _dots(residual, downhill)

@@ -35,7 +35,7 @@ class GradientProblem(Problem):
         if (data := self.validation) is None:
             return None
         intercept = intercept + self.y_shift - (0 if self.x_shift is None else coef @ self.x_shift)
-        eta = linear_predictor(data.design.values, coef[None], intercept)[:, 0]
+        eta = linear_predictor(data.design.take(None, None), coef[None], intercept)[:, 0]
         eta = eta + (0 if data.offset is None else data.offset)
         return self.settings.family.loss(data.y, data.weight, None).value(eta.copy())
 

@@ -21,7 +21,7 @@ from .csc import CscMatrix
 cdef enum:
     MOST_PARTS = 4  # of the rows; each needs sums of its own
     ROUND = 1 << 25  # entries between two chances to interrupt
-    RUN = 256  # entries of a row that are handled together
+    RUN = 256  # entries of a row that are handled together; `range` needs it as a literal
     LARGEST_SIEVE = 1 << 18  # bytes; it must stay in the cache
 
 

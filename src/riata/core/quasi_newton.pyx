@@ -69,7 +69,10 @@ cdef class QuasiNewton(Arena):
                 kernels.axpy(m, -1, self.downhill, change)
                 self.overlap[self.count % DEPTH] = kernels.dot(m, change, move)
                 self.count = self.count + 1 if self.overlap[self.count % DEPTH] > 0 else 0
-            goal = (0.6 if self.newton.loss.coupled else 0.9) * tol * self.newton.objective
+            # Under a strong penalty, coefficients of 0 would meet tol: weigh what is explained too.
+            goal = (0.6 if self.newton.loss.coupled else 0.9) * tol * min(
+                self.newton.objective,
+                100 * fabs(self.newton.certificate.null_loss - self.newton.objective))
             if gap <= goal:
                 self.certify()
                 return self.newton.error() <= tol
