@@ -3,6 +3,7 @@
 It needs Linux, and for `huge` 18 GB of temporary disk space.
 """
 
+import ctypes
 import logging
 import multiprocessing
 import re
@@ -31,6 +32,7 @@ def measure(name, fit, heap_limit=None, repeats=1):
     """Print a fit's least time and the peak memory that it adds, from a process of its own."""
 
     def work():
+        ctypes.CDLL(None).malloc_trim(0)  # or memory freed earlier would be reused unseen
         Path("/proc/self/clear_refs").write_text("5")
         if heap_limit:  # mapped files do not count against it
             limit = int(megabytes("VmData") * 2**20 + heap_limit)
@@ -56,10 +58,13 @@ def sparse():
         rows = words(200_000 * scale, 500_000 * scale, 50, dtype=np.float32)
         y, labels = response(rows), response(rows, "binomial")
         for X in rows, rows.tocsc():
+            cv = partial(riata.cross_validate, X, y, 3, **grid)
+            tight = dict(n_threads=1, memory_budget=X.data.nbytes / 2)  # a quarter of X
             fits = {
                 "least squares": partial(riata.path, X, y, **grid),
                 "logistic": partial(riata.path, X, labels, family="binomial", **grid),
-                "3-fold CV": lambda X=X, y=y: riata.cross_validate(X, y, 3, **grid).path,
+                "3-fold CV": lambda cv=cv: cv().path,
+                "3-fold CV, one thread and X / 4": lambda cv=cv, tight=tight: cv(**tight).path,
             }
             for name, fit in fits.items():
                 measure(f"{X.nnz / 1e6:.0f}M {X.format}, {name}", fit, repeats=3)

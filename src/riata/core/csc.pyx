@@ -36,8 +36,8 @@ cdef struct Pass:
     Py_ssize_t stride  # of `vector` and `weight`
     double* out
     # For SUM.
-    const double* weight  # NULL if each is `unit`
-    double unit
+    const double* weight  # if NULL, each is unit[vector != 0]
+    double unit[2]
     double* mean
     double* variance
     # For COPY.
@@ -51,7 +51,7 @@ cdef struct Pass:
 
 cdef Pass new_pass(Operation operation, CscMatrix X, const Py_ssize_t* columns,
                    const double* vector, double* out) noexcept nogil:
-    return Pass(operation, <void*>X, columns, vector, 1, out, NULL, 0, NULL, NULL, NULL, NULL,
+    return Pass(operation, <void*>X, columns, vector, 1, out, NULL, [0, 0], NULL, NULL, NULL, NULL,
                 X.n_entries, NULL, 0, 1)
 
 
@@ -71,9 +71,12 @@ cdef class CscMatrix(SparseMatrix):
         cdef double vector_total = kernels.total(self.n_rows, vector)
         cdef double* pairs = NULL
         cdef Py_ssize_t i, j
-        job.unit, job.mean, job.variance = weight[0], mean, variance
+        job.mean, job.variance = mean, variance
+        # Where the vector tells the weight, as in a fold, it alone need stay in the cache.
         for i in range(self.n_rows):
-            job.weight = job.weight if weight[i] == job.unit else weight
+            job.unit[vector[i] != 0] = weight[i]
+        for i in range(self.n_rows):
+            job.weight = job.weight if weight[i] == job.unit[vector[i] != 0] else weight
         if job.weight:  # side by side, a row's two numbers cost one cache miss
             pairs = <double*>zeroed(2 * self.n_rows * sizeof(double))
             for i in range(self.n_rows):
@@ -211,15 +214,16 @@ cdef void read_columns(const real* values, const index* rows, Pass* job, Py_ssiz
 cdef inline void read_column(Py_ssize_t size, const real* x, const index* rows, Pass* job,
                              Py_ssize_t j, Py_ssize_t place) noexcept nogil:
     cdef Py_ssize_t e
-    cdef double first = 0, second = 0, product = 0, term
+    cdef double first = 0, second = 0, product = 0, term, entry
     if job.operation == DOT:
         job.out[place] += kernels.sparse_dot(size, x, rows, job.vector)
     elif job.operation == SUM:
         for e in range(size):
-            term = x[e] * (job.weight[job.stride * rows[e]] if job.weight else job.unit)
+            entry = job.vector[job.stride * rows[e]]
+            term = x[e] * (job.weight[job.stride * rows[e]] if job.weight else job.unit[entry != 0])
             first += term
             second += term * x[e]
-            product += job.vector[job.stride * rows[e]] * x[e]
+            product += entry * x[e]
         job.mean[j], job.variance[j] = job.mean[j] + first, job.variance[j] + second
         job.out[j] += product
     elif job.operation == COPY:

@@ -19,6 +19,7 @@ cdef struct Row:
 cdef class SparseColumns(Columns):
     cdef Column* column
     cdef Py_ssize_t n_entries, n_indexed, n_indexed_entries, n_row_entries
+    cdef bint has_ones
     cdef double mean_size, n_foreseen
     cdef Row* row_index
     cdef double* row_values

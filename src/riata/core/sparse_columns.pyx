@@ -14,7 +14,10 @@ cdef double COLUMN_COST = 12, ENTRY_COST = 0.7  # nanoseconds in a pass
 
 @cython.final
 cdef class SparseColumns(Columns):
-    """Stored by columns and, once a large Gram block is wanted, by rows too."""
+    """Stored by columns and, once a large Gram block is wanted, by rows too.
+
+    If it `has_ones`, they are in slot 0, and whole passes do not read them.
+    """
 
     cdef Column* plan(self, Py_ssize_t count) except NULL nogil:
         """The next `count` columns, for the caller to give their sizes."""
@@ -46,7 +49,7 @@ cdef class SparseColumns(Columns):
     cdef int append_ones(self) except -1 nogil:
         cdef Column* ones = self.plan(1)
         cdef Py_ssize_t i
-        ones.size = self.n_rows
+        ones.size, self.has_ones = self.n_rows, True
         self.append(1, False)
         for i in range(self.n_rows):
             ones.rows[i], ones.values[i] = i, 1
@@ -77,19 +80,24 @@ cdef class SparseColumns(Columns):
             self.expect(slots[min(i + 1, count - 1)])
             x = self.column + slots[i]
             for k in range(width):
-                out[i * width + k] = kernels.sparse_dot(x.size, x.values, x.rows,
-                                                        vectors + k * self.n_rows)
+                out[i * width + k] = (
+                    kernels.total(x.size, vectors + k * x.size) if slots[i] < self.has_ones
+                    else kernels.sparse_dot(x.size, x.values, x.rows, vectors + k * self.n_rows))
 
     cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
                      Py_ssize_t width, double* vectors) except -1 nogil:
         cdef Py_ssize_t i, k, n_entries = 0
+        cdef double* out
         cdef Column* x
         for i in range(count):
             self.expect(slots[min(i + 1, count - 1)])
             x = self.column + slots[i]
             for k in range(width):
-                kernels.sparse_axpy(x.size, a[i * width + k], x.values, x.rows,
-                                    vectors + k * self.n_rows, NULL)
+                out = vectors + k * self.n_rows
+                if slots[i] < self.has_ones:
+                    kernels.rescale(x.size, out, -a[i * width + k], 1, out)
+                else:
+                    kernels.sparse_axpy(x.size, a[i * width + k], x.values, x.rows, out, NULL)
             n_entries += x.size
         return self.monitor.spend(width * (COLUMN_COST * count + ENTRY_COST * n_entries))
 
@@ -120,11 +128,16 @@ cdef class SparseColumns(Columns):
                               Py_ssize_t n_b, const double* weight, double* out) except -1 nogil:
         """Each column of b is spread out over a vector of zeros, which those of a then read."""
         cdef Py_ssize_t i, j, e
+        cdef double product
         self.reserve(&self.spread, self.n_rows)
         for j in range(n_b):
             self.axpy(b[j], 1, self.spread, weight)
             for i in range(j + 1 if a == b else n_a):
-                out[i * n_b + j] += self.dot(a[i], self.spread, NULL)
+                if a[i] < self.has_ones:
+                    self.square(b[j], weight, &product)
+                else:
+                    product = self.dot(a[i], self.spread, NULL)
+                out[i * n_b + j] += product
             for e in range(self.column[b[j]].size):
                 self.spread[self.column[b[j]].rows[e]] = 0
             self.monitor.spend(self.cost_by_columns(n_a, 1) / (1 + (a == b)))
