@@ -1,6 +1,6 @@
-"""Memory and scaling on large data: python -m benchmarks.large [sparse | mapped | huge | dask]
+"""Memory and scaling: python -m benchmarks.large [sparse | larger | mapped | huge | dask]
 
-It needs Linux, and for `huge` 18 GB of temporary disk space.
+It needs Linux; for `larger`, 12 GB of memory; and for `huge`, 18 GB of temporary disk space.
 """
 
 import ctypes
@@ -52,22 +52,24 @@ def measure(name, fit, heap_limit=None, repeats=1):
     child.join()
 
 
-def sparse():
+def sparse(scales=(1, 10)):
     grid = dict(alphas=20, alpha_min_ratio=0.1)
-    for scale in 1, 10:
+    for scale in scales:
         rows = words(200_000 * scale, 500_000 * scale, 50, dtype=np.float32)
         y, labels = response(rows), response(rows, "binomial")
         for X in rows, rows.tocsc():
-            cv = partial(riata.cross_validate, X, y, 3, **grid)
-            tight = dict(n_threads=1, memory_budget=X.data.nbytes / 2)  # a quarter of X
             fits = {
                 "least squares": partial(riata.path, X, y, **grid),
                 "logistic": partial(riata.path, X, labels, family="binomial", **grid),
-                "3-fold CV": lambda cv=cv: cv().path,
-                "3-fold CV, one thread and X / 4": lambda cv=cv, tight=tight: cv(**tight).path,
+                "3-fold CV": lambda X=X, y=y: riata.cross_validate(X, y, 3, **grid).path,
             }
             for name, fit in fits.items():
                 measure(f"{X.nnz / 1e6:.0f}M {X.format}, {name}", fit, repeats=3)
+
+
+def larger():
+    """Neither size fits the cache, or the least budget for copies."""
+    sparse((4, 40))
 
 
 def mapped():
