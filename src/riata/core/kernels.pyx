@@ -44,6 +44,7 @@ cdef extern from * nogil:
 cdef enum:
     LANES = 16
     AHEAD = 384  # entries; the hardware alone does not fetch across pages
+    SPARSE_AHEAD = 128
 
 
 cdef inline double fold(double* lanes) noexcept nogil:
@@ -346,36 +347,61 @@ cdef Py_ssize_t count_falls(Py_ssize_t n, const index* x) noexcept nogil:
     return count
 
 
+cdef inline void add_four_products(const real* x, const index* rows, const double* y,
+                                   double* sums) noexcept nogil:
+    cdef int j
+    for j in range(4):
+        sums[j] += x[j] * y[rows[j]]
+
+
 cdef double sparse_dot(Py_ssize_t n, const real* x, const index* rows,
                        const double* y) noexcept nogil:
-    cdef double a = 0, b = 0, c = 0, d = 0
+    cdef double[4] sums = [0, 0, 0, 0]
     cdef Py_ssize_t i = 0
-    while i + 4 <= n:
-        if n > 128:
-            prefetch(x + i + 128)
-            prefetch(rows + i + 128)
-        a += x[i] * y[rows[i]]
-        b += x[i + 1] * y[rows[i + 1]]
-        c += x[i + 2] * y[rows[i + 2]]
-        d += x[i + 3] * y[rows[i + 3]]
+    while i < n - SPARSE_AHEAD:
+        prefetch(x + i + SPARSE_AHEAD)
+        prefetch(rows + i + SPARSE_AHEAD)
+        add_four_products(x + i, rows + i, y, sums)
+        i += 4
+    while i < n - 3:
+        add_four_products(x + i, rows + i, y, sums)
         i += 4
     for i in range(i, n):
-        a += x[i] * y[rows[i]]
-    return (a + b) + (c + d)
+        sums[0] += x[i] * y[rows[i]]
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])
+
+
+cdef inline void scatter(int count, double a, const real* x, const index* rows, double* y,
+                         const double* weight, bint weighted) noexcept nogil:
+    """The rows differ, which a compiler cannot know: load them all, then store them all."""
+    cdef double updated[4]
+    cdef Py_ssize_t at[4]
+    cdef int j
+    for j in range(count):
+        at[j] = rows[j]
+        updated[j] = y[at[j]] + a * (x[j] * weight[at[j]] if weighted else x[j])
+    for j in range(count):
+        y[at[j]] = updated[j]
+
+
+cdef inline void scatter_all(Py_ssize_t n, double a, const real* x, const index* rows, double* y,
+                             const double* weight, bint weighted) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    while i < n - SPARSE_AHEAD:
+        prefetch(x + i + SPARSE_AHEAD)
+        prefetch(rows + i + SPARSE_AHEAD)
+        scatter(4, a, x + i, rows + i, y, weight, weighted)
+        i += 4
+    while i < n - 3:
+        scatter(4, a, x + i, rows + i, y, weight, weighted)
+        i += 4
+    for i in range(i, n):
+        scatter(1, a, x + i, rows + i, y, weight, weighted)
 
 
 cdef void sparse_axpy(Py_ssize_t n, double a, const real* x, const index* rows, double* y,
                       const double* weight) noexcept nogil:
-    cdef Py_ssize_t i = 0, j
-    cdef double updated[4]
-    while i + 4 <= n:  # the rows differ, which a compiler cannot know: load four, then store four
-        if n > 128:
-            prefetch(x + i + 128)
-            prefetch(rows + i + 128)
-        for j in range(4):
-            updated[j] = y[rows[i + j]] + a * x[i + j] * (weight[rows[i + j]] if weight else 1.0)
-        for j in range(4):
-            y[rows[i + j]] = updated[j]
-        i += 4
-    for i in range(i, n):
-        y[rows[i]] += a * x[i] * (weight[rows[i]] if weight else 1.0)
+    if weight:
+        scatter_all(n, a, x, rows, y, weight, True)
+    else:
+        scatter_all(n, a, x, rows, y, NULL, False)

@@ -30,6 +30,9 @@ cdef class ResidualUpdates(Quadratic):
                        double* out) except -1 nogil
 
 
+cdef ResidualUpdates new_residual_updates(Hessian hessian)
+
+
 cdef class CovarianceUpdates(Quadratic):
     cdef double* gram
     cdef double* steps

@@ -75,30 +75,16 @@ cdef class ResidualUpdates(Quadratic):
         return 0
 
     cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
-        cdef Py_ssize_t slot = self.working_set.slot[v], k = self.working_set.output[v]
-        cdef Py_ssize_t first_row = k * self.hessian.n_rows
-        cdef double result = (self.columns.dot(slot, state + first_row, NULL)
-                              - self.hessian.mean[v] * state[self.totals_at + k])
-        if self.hessian.coupling:
-            result += self.columns.dot(slot, state + self.mixture_at,
-                                       self.hessian.coupling + first_row)
-        if self.working_set.ridge:
-            result += state[self.ridge_at + v]
-        return result
+        cdef Py_ssize_t k = self.working_set.output[v]
+        cdef double centring = self.hessian.mean[v] * state[self.totals_at + k]
+        return self.columns.dot(self.working_set.slot[v], state + k * self.hessian.n_rows,
+                                NULL) - centring
 
     cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil:
-        cdef Py_ssize_t slot = self.working_set.slot[v], k = self.working_set.output[v]
-        cdef Py_ssize_t first_row = k * self.hessian.n_rows
-        self.columns.axpy(slot, -step * self.hessian.unit, state + first_row,
-                          row_weights(self.hessian, k))
-        state[self.totals_at + k] -= step * self.hessian.mean[v] * self.hessian.weight_total[k]
-        if self.hessian.coupling:
-            self.columns.axpy(slot, step, state + self.mixture_at,
-                              self.hessian.coupling + first_row)
-        if self.hessian.loss.entangled:
-            self.hessian.subtract_rest(slot, -step, state)
-        if self.working_set.ridge:
-            state[self.ridge_at + v] -= step * self.working_set.ridge[v]
+        cdef Py_ssize_t k = self.working_set.output[v]
+        state[self.totals_at + k] -= step * (self.hessian.mean[v] * self.hessian.weight_total[k])
+        self.columns.axpy(self.working_set.slot[v], -step * self.hessian.unit,
+                          state + k * self.hessian.n_rows, row_weights(self.hessian, k))
 
     cdef int read(self, const double* state, const Py_ssize_t* variables, Py_ssize_t count,
                   double* out) except -1 nogil:
@@ -148,6 +134,38 @@ cdef class ResidualUpdates(Quadratic):
         cdef double n_passes = 4.5 if self.hessian.coupling else 2
         return (n_passes * self.columns.pass_cost(self.working_set.slot[v])
                 + 5 * self.hessian.n_rows * self.hessian.loss.entangled)
+
+
+cdef class FullResidualUpdates(ResidualUpdates):
+    """With the terms that most fits lack, and that would slow their sweeps of short columns."""
+
+    cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
+        cdef double result = ResidualUpdates.correlation(self, state, v)
+        if self.hessian.coupling:
+            result += self.columns.dot(self.working_set.slot[v], state + self.mixture_at,
+                                       self.coupling_of(v))
+        if self.working_set.ridge:
+            result += state[self.ridge_at + v]
+        return result
+
+    cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil:
+        cdef Py_ssize_t slot = self.working_set.slot[v]
+        ResidualUpdates.move(self, state, v, step)
+        if self.hessian.coupling:
+            self.columns.axpy(slot, step, state + self.mixture_at, self.coupling_of(v))
+        if self.hessian.loss.entangled:
+            self.hessian.subtract_rest(slot, -step, state)
+        if self.working_set.ridge:
+            state[self.ridge_at + v] -= step * self.working_set.ridge[v]
+
+    cdef inline const double* coupling_of(self, Py_ssize_t v) noexcept nogil:
+        return self.hessian.coupling + self.working_set.output[v] * self.hessian.n_rows
+
+
+cdef ResidualUpdates new_residual_updates(Hessian hessian):
+    if hessian.coupling or hessian.loss.entangled or hessian.working_set.ridge:
+        return FullResidualUpdates(hessian)
+    return ResidualUpdates(hessian)
 
 
 cdef class CovarianceUpdates(Quadratic):
