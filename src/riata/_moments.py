@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
-from scipy.linalg.blas import dger
 
 from ._data import Data
 from ._design import Design
@@ -15,7 +14,7 @@ from ._thinning import thinned
 from ._threads import map_threads
 from ._views import LARGE_OFFSET, SMALL_OFFSET, Statistics, centre_rows, monitor_for, view_of
 from .core.matrix import View
-from .core.products import RowProducts
+from .core.products import RowProducts, centre_sums
 
 CHUNK_FLOPS = 3.5e9  # keeps Ctrl-C quick
 CHUNK_ENTRIES = 2**19  # of a centred copy, so that it stays in the cache
@@ -51,18 +50,11 @@ class Moments:
 
     @classmethod
     def of_sums(cls, sums: Floats, origin: Floats, n_features: int) -> "Moments":
-        """From the weighted sums of products of the rows [x, y, 1], x and y less `origin`."""
-        total, p = sums[-1, -1], n_features
-        unit = 1 / total if total else np.nan
-        mean = sums[-1, :-1] * unit
-        xx = dger(-1.0, mean[:p], mean[:p], a=(sums[:p, :p] * unit).T, overwrite_a=True).T
-        rest = sums[p:-1, :-1] * unit - np.outer(mean[p:], mean)
-        variance = np.append(xx.diagonal(), rest[:, p:].diagonal())
-        constant = variance <= 1e-13 * mean * mean  # all that is left is rounding
-        xx[constant[:p]] = xx[:, constant[:p]] = rest[constant[p:]] = rest[:, constant] = 0
-        mean += origin
-        mean[constant & (abs(mean) <= 1e-13 * abs(origin))] = 0
-        return cls(total, mean[:p], mean[p:], xx, rest[:, :p].copy(), rest[:, p:].trace())
+        """From the `RowProducts` of the rows [x, y, 1], x and y less `origin`."""
+        p, n_outputs = n_features, len(origin) - n_features
+        mean, xx, xy = origin.copy(), np.empty((p, p)), np.empty((n_outputs, p))
+        yy = centre_sums(sums, mean, xx, xy)
+        return cls(sums[-1, -1], mean[:p], mean[p:], xx, xy, yy)
 
     def squared_error(self, path: Path) -> Floats:
         """The mean over these rows at each alpha, summed over the outputs."""
@@ -201,10 +193,6 @@ def _part_sums(
     map_threads(add_up, range(n_shares), settings.n_threads)
     with np.errstate(invalid="ignore", over="ignore"):
         total = reduce(lambda a, b: np.add(a, b, out=a), sums)
-        for part in total:
-            diagonal = part.diagonal().copy()
-            part += part.T
-            np.fill_diagonal(part, diagonal)
     if not np.isfinite(total.diagonal(0, 1, 2)).all():
         view_of(data, settings, None)  # names the column, if X is at fault
         raise ValueError("X or y has a value too large to square")

@@ -125,8 +125,7 @@ class Tracer:
         shape = count, n_outputs * schema.n_features
         coef = sp.csr_array((values, columns, starts - starts[0]), shape)
         if problem.x_shift is not None:
-            by_output = coef if n_outputs == 1 else coef.reshape((-1, schema.n_features))
-            intercept -= (by_output @ problem.x_shift).reshape(intercept.shape)
+            intercept -= _by_output(coef, problem.x_shift).reshape(intercept.shape)
         objective, loss, gap, kkt_residual, n_iter, status = summary.T.copy()
         path = Path(
             self.alphas[first : first + count].copy(),
@@ -167,6 +166,17 @@ class Tracer:
             problem.design.n_rounds if problem.design else 0,
         )
         return fit, [status]
+
+
+def _by_output(coef: sp.csr_array, x: Floats) -> np.ndarray:
+    """The product of x with each fit's coefficients for each output. Reshaping CSR is slow."""
+    count, n_outputs = coef.shape[0], coef.shape[1] // len(x)
+    if n_outputs == 1:
+        return coef @ x
+    places = np.repeat(np.arange(count) * n_outputs, np.diff(coef.indptr))
+    outputs = coef.indices // len(x)
+    terms = coef.data * x[coef.indices - outputs * len(x)]
+    return np.bincount(places + outputs, terms, count * n_outputs)
 
 
 def trace_one(problem: Problem, alpha: float) -> Fit:

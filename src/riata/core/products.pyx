@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport sqrt
+from libc.math cimport NAN, fabs, sqrt
 
 from . cimport blas, kernels
 from .kernels cimport real
@@ -196,3 +196,43 @@ cdef void pack(RowProducts job, const real* values, Py_ssize_t first, Py_ssize_t
         for i in range(count):
             job.chunk[job.place[i] * down + j * across] = (job.tail[(j - p) * n + first + i]
                                                            * job.root[i])
+
+
+cdef inline double pair_sum(const double* sums, Py_ssize_t width, Py_ssize_t i,
+                            Py_ssize_t j) noexcept nogil:
+    return sums[i * width + j] + (sums[j * width + i] if i != j else 0)
+
+
+def centre_sums(sums, origin, xx, xy):
+    """Turn the sums for rows [x, y, 1] into covariances, and return the total variance of y.
+
+    It fills `xx` and `xy`, and moves `origin` to the means.
+    """
+    cdef Arena arrays = Arena()
+    cdef Py_ssize_t p = len(xx), m = len(origin), width = m + 1, i, j, top, left
+    cdef const double* S = arrays.borrow(sums, width * width)
+    cdef double* centre = arrays.borrow(origin, m)
+    cdef double* by_x = arrays.borrow(xx, p * p)
+    cdef double* by_y = arrays.borrow(xy, (m - p) * p)
+    cdef double* mean = <double*>arrays.allot(2 * m * sizeof(double))
+    cdef double* varies = mean + m
+    cdef double unit = 1 / S[m * width + m] if S[m * width + m] else NAN, yy = 0, value
+    with nogil:
+        for i in range(m):
+            mean[i] = pair_sum(S, width, m, i) * unit
+            value = S[i * width + i] * unit - mean[i] * mean[i]
+            varies[i] = not value <= 1e-13 * mean[i] * mean[i]  # by more than rounding
+            yy += value * varies[i] if i >= p else 0
+            value = centre[i] + mean[i]
+            centre[i] = value if varies[i] or fabs(value) > 1e-13 * fabs(centre[i]) else 0
+        for top in range(0, m, 64):  # tile by tile, since it transposes
+            for left in range(0, min(top + 1, p), 64):
+                for i in range(top, min(top + 64, m)):
+                    for j in range(left, min(left + 64, i + 1, p)):
+                        value = pair_sum(S, width, i, j) * unit - mean[i] * mean[j]
+                        value *= varies[i] * varies[j]
+                        if i < p:
+                            by_x[i * p + j] = by_x[j * p + i] = value
+                        else:
+                            by_y[(i - p) * p + j] = value
+    return yy
