@@ -17,11 +17,15 @@ cdef class Columns(Arena):
                     const double* weight) noexcept nogil
     cdef void axpy(self, Py_ssize_t slot, double a, double* vector,
                    const double* weight) noexcept nogil
+    cdef const double* interleave(self, const double* vectors, Py_ssize_t width,
+                                  Py_ssize_t count) except? NULL nogil
     cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vectors,
                    Py_ssize_t width, double* out) noexcept nogil
     cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
                      Py_ssize_t width, double* vectors) except -1 nogil
     cdef double square(self, Py_ssize_t slot, const double* weight, double* total) noexcept nogil
+    cdef void squares(self, Py_ssize_t slot, const double* interleaved, Py_ssize_t width,
+                      double* out) noexcept nogil
     cdef int cross(self, const Py_ssize_t* a, Py_ssize_t n_a, const Py_ssize_t* b, Py_ssize_t n_b,
                    const double* weight, double* out) except -1 nogil
     cdef double pass_cost(self, Py_ssize_t slot) noexcept nogil

@@ -43,6 +43,11 @@ cdef class Columns(Arena):
                    const double* weight) noexcept nogil:
         """vector += a * weight * x"""
 
+    cdef const double* interleave(self, const double* vectors, Py_ssize_t width,
+                                  Py_ssize_t count) except? NULL nogil:
+        """A copy by rows for `dots` to take in their place, if that pays for so many columns."""
+        return NULL
+
     cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vectors,
                    Py_ssize_t width, double* out) noexcept nogil:
         """out = X[:, slots].T @ vectors.T, for `width` vectors."""
@@ -62,6 +67,10 @@ cdef class Columns(Arena):
 
     cdef double square(self, Py_ssize_t slot, const double* weight, double* total) noexcept nogil:
         """Return weight @ x**2, and set total = weight @ x."""
+
+    cdef void squares(self, Py_ssize_t slot, const double* interleaved, Py_ssize_t width,
+                      double* out) noexcept nogil:
+        """out = x**2 @ weights, which `interleave` gave. It may write three more entries."""
 
     cdef int cross(self, const Py_ssize_t* a, Py_ssize_t n_a, const Py_ssize_t* b, Py_ssize_t n_b,
                    const double* weight, double* out) except -1 nogil:

@@ -6,12 +6,13 @@ from libc.stdlib cimport free
 
 from . cimport kernels
 from .columns cimport Columns
-from .kernels cimport index, real
+from .kernels cimport real
 from .matrix cimport Selection, column_at, gain_of
 from .memory cimport prefetch, zeroed
 from .monitor cimport Monitor
 from .sparse cimport SparseMatrix
 from .sparse_columns cimport Column, SparseColumns
+from .sparse_kernels cimport index, scatter_rows, sparse_axpy, sparse_dot
 
 cdef double LARGE_PASS = 2e6  # nanoseconds from which the long columns are read apart
 
@@ -216,7 +217,7 @@ cdef inline void read_column(Py_ssize_t size, const real* x, const index* rows, 
     cdef Py_ssize_t e
     cdef double first = 0, second = 0, product = 0, term, entry
     if job.operation == DOT:
-        job.out[place] += kernels.sparse_dot(size, x, rows, job.vector)
+        job.out[place] += sparse_dot(size, x, rows, job.vector)
     elif job.operation == SUM:
         for e in range(size):
             entry = job.vector[job.stride * rows[e]]
@@ -231,22 +232,7 @@ cdef inline void read_column(Py_ssize_t size, const real* x, const index* rows, 
         for e in range(size):
             job.target[place].rows[e] = rows[e]
     elif job.stride == 1 and (<CscMatrix>job.matrix).trusted:
-        kernels.sparse_axpy(size, job.vector[j], x, rows, job.out, NULL)
+        sparse_axpy(size, job.vector[j], x, rows, job.out, NULL)
     else:
-        add_outer(size, x, rows, (<CscMatrix>job.matrix).n_rows, job.vector + j * job.stride,
-                  job.stride, job.out)
-
-
-cdef inline void add_outer(Py_ssize_t size, const real* x, const index* rows, size_t n_rows,
-                           const double* right, Py_ssize_t width, double* out) noexcept nogil:
-    """out[rows] += outer(x, right), trusting no index."""
-    cdef Py_ssize_t e, k
-    cdef double a = right[0]
-    for e in range(size):
-        if <size_t>rows[e] >= n_rows:
-            out[0] = NAN
-        elif width == 1:
-            out[rows[e]] += x[e] * a
-        else:
-            for k in range(width):
-                out[rows[e] * width + k] += x[e] * right[k]
+        scatter_rows(size, x, rows, (<CscMatrix>job.matrix).n_rows, job.out, job.stride,
+                     job.vector + j * job.stride)

@@ -8,12 +8,13 @@ from libc.stdlib cimport free
 
 from . cimport kernels
 from .columns cimport Columns
-from .kernels cimport index, real
+from .kernels cimport real
 from .matrix cimport Matrix, Selection, gain_of
 from .memory cimport export, prefetch, zeroed
 from .monitor cimport Monitor
 from .sparse cimport SparseMatrix
 from .sparse_columns cimport Column, SparseColumns
+from .sparse_kernels cimport gather_rows, index
 
 from .csc import CscMatrix
 
@@ -265,8 +266,8 @@ cdef void read_rows(const real* values, const index* columns, Part job, Py_ssize
             add_moments(size, values + at, columns + at, job.weight[i], job.vector[i], job.sums,
                         ahead)
         elif job.operation == MULTIPLY:
-            multiply_row(size, values + at, columns + at, n_columns, job.vector, job.width,
-                         job.sums + i * job.width)
+            gather_rows(size, values + at, columns + at, n_columns, job.vector, job.width,
+                        job.sums + i * job.width)
         else:
             upcoming = min(i + 8, stop - 1)  # skipped rows mislead the hardware
             size = start[upcoming + 1] - start[upcoming]
@@ -359,18 +360,3 @@ cdef inline double checked_dot(Py_ssize_t size, const real* x, const index* colu
             return NAN
         sums[0] += x[e] * y[columns[e]]
     return (sums[0] + sums[1]) + (sums[2] + sums[3])
-
-
-cdef inline void multiply_row(Py_ssize_t size, const real* x, const index* columns, size_t limit,
-                              const double* right, Py_ssize_t width, double* out) noexcept nogil:
-    """out += x @ right[columns], with the same check."""
-    cdef Py_ssize_t checked[RUN]
-    cdef double factors[RUN]
-    cdef Py_ssize_t e, first
-    cdef bint sound
-    for first in range(0, size, 256):
-        for e in range(first, min(first + RUN, size)):
-            sound = <size_t>columns[e] < limit
-            checked[e - first], factors[e - first] = columns[e] * sound, x[e] if sound else NAN
-        kernels.add_multiples(width, factors, right, width, checked,
-                              min(size - first, <Py_ssize_t>RUN), out)

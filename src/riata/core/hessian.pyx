@@ -53,11 +53,15 @@ cdef class Hessian(Arena):
 
     cdef int extend(self) except -1 nogil:
         """Catch up with the working set."""
-        cdef Py_ssize_t b, v, j, k, slot, size = self.working_set.size
+        cdef Py_ssize_t b, v, j, k, slot, size = self.working_set.size, K = self.n_outputs
         cdef double own_square = 0, total = 0, square, cost
         cdef const double* weight
+        cdef const double* interleaved = NULL
         if self.size < size:
             self.columns.prepare(self.size == 0, self.weights)
+            if self.coupling and self.working_set.aligned and self.size % K == 0:
+                interleaved = self.columns.interleave(self.own_weights, K, (size - self.size) // K)
+                self.reserve(&self.products, K + 3)
         self.reserve(&self.mean, size)
         self.reserve(&self.diagonal, size)
         self.reserve(&self.length, size)
@@ -66,7 +70,11 @@ cdef class Hessian(Arena):
         for v in range(self.size, size):
             k = self.working_set.output[v]
             weight = self.own_weights + k * self.n_rows if self.weights else NULL
-            if k == 0 or self.n_tasks == 1:
+            if interleaved:
+                if k == 0:
+                    self.columns.squares(self.working_set.slot[v], interleaved, K, self.products)
+                own_square = self.products[k]
+            elif k == 0 or self.n_tasks == 1:
                 own_square = self.columns.square(self.working_set.slot[v], weight, &total)
             square = self.unit * own_square
             self.mean[v] = self.unit * total / self.weight_total[k] if self.centred else 0

@@ -1,12 +1,6 @@
-from libc.stdint cimport int64_t
-
 ctypedef fused real:
     float
     double
-
-ctypedef fused index:
-    int
-    int64_t
 
 cdef enum:
     ROW_BAND = 2056  # columns of a row-major X whose sums stay in the cache
@@ -44,9 +38,3 @@ cdef void column_sums(Py_ssize_t n, const real* x, double origin, const double* 
 cdef void row_sums(Py_ssize_t n, const real* X, Py_ssize_t stride, Py_ssize_t count,
                    const real* origin, const double* weight, const double* vector,
                    double* sums) noexcept nogil
-
-cdef Py_ssize_t count_falls(Py_ssize_t n, const index* x) noexcept nogil
-cdef double sparse_dot(Py_ssize_t n, const real* x, const index* rows,
-                       const double* y) noexcept nogil
-cdef void sparse_axpy(Py_ssize_t n, double a, const real* x, const index* rows, double* y,
-                      const double* weight) noexcept nogil

@@ -3,8 +3,8 @@ with_headers = [
   'anderson', 'api', 'certificate', 'cholesky', 'columns', 'deferred', 'descend', 'elementary',
   'gram', 'hessian', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'multitask', 'newton',
   'path', 'penalty', 'planner', 'preconditioner', 'quadratic', 'quasi_newton', 'screen',
-  'screen_kernels', 'solve', 'sparse', 'sparse_columns', 'support', 'sweep', 'whitening',
-  'working_set',
+  'screen_kernels', 'solve', 'sparse', 'sparse_columns', 'sparse_kernels', 'support', 'sweep',
+  'whitening', 'working_set',
 ]
 without_headers = [
   'batch', 'cox', 'cpu', 'csc', 'csr', 'dense', 'piecewise', 'products', 'proximal', 'remote',
@@ -28,7 +28,7 @@ endforeach
 py.install_sources('__init__.py', subdir: 'riata/core')
 
 if host_machine.cpu_family() == 'x86_64'
-  vectorised = ['elementary', 'kernels', 'screen_kernels']
+  vectorised = ['elementary', 'kernels', 'screen_kernels', 'sparse_kernels']
   subdir('avx2')
   if cc.get_argument_syntax() == 'gcc'
     subdir('avx512')

@@ -16,6 +16,7 @@ cdef class Path(Arena):
     cdef readonly Py_ssize_t size
     cdef Py_ssize_t n_sorted, n_sorted_blocks
     cdef Entry* order
+    cdef Py_ssize_t* next_place
     cdef Py_ssize_t* ends
     cdef Py_ssize_t* indices
     cdef double* values

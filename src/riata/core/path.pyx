@@ -101,17 +101,28 @@ cdef class Path(Arena):
 
     cdef int sort_variables(self) except -1 nogil:
         """Merge the working set's new variables into `order`."""
-        cdef Py_ssize_t size = self.solver.working_set.size, b, v, count = 0, old = self.n_sorted
+        cdef Py_ssize_t size = self.solver.working_set.size, b, k, v, old = self.n_sorted
         cdef Py_ssize_t p = self.solver.working_set.view.matrix.n_columns
+        cdef Py_ssize_t K = self.solver.working_set.n_outputs
+        cdef Py_ssize_t count = size - old - K * self.solver.working_set.view.fit_intercept
+        cdef const Py_ssize_t* output = self.solver.working_set.output
         cdef Block* block
         self.reserve(&self.order, 2 * size, sizeof(Entry))
         cdef Entry* new = self.order + size
+        # Output by output: columns that were admitted in order then need no sorting.
+        self.reserve(&self.next_place, K + 1)
+        for k in range(K + 1):
+            self.next_place[k] = 0
+        for v in range(size - count, size):
+            self.next_place[1 + output[v]] += 1
+        for k in range(K):
+            self.next_place[k + 1] += self.next_place[k]
         for b in range(self.n_sorted_blocks, self.solver.working_set.n_blocks):
             block = &self.solver.working_set.blocks[b]
             for v in range(block.start, block.start + block.size * (block.group >= 0)):
-                new[count] = Entry(self.solver.working_set.output[v] * p
-                                   + self.solver.working_set.column[v], v, b)
-                count += 1
+                k = output[v]
+                new[self.next_place[k]] = Entry(k * p + self.solver.working_set.column[v], v, b)
+                self.next_place[k] += 1
         for v in range(1, count):
             if new[v].index < new[v - 1].index:
                 qsort(new, count, sizeof(Entry), by_index)

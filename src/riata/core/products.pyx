@@ -8,6 +8,7 @@ from . cimport blas, kernels
 from .kernels cimport real
 from .memory cimport Arena, clear, copy, prefetch
 from .monitor cimport Monitor
+from .sparse_kernels cimport sparse_axpy
 
 
 cdef enum:
@@ -148,7 +149,7 @@ cdef class RowProducts(Arena):
                         z[size + e] = self.tail[e * self.n_rows + i]
                         at[size + e] = self.n_columns + e
                     for e in range(size + n_extra):
-                        kernels.sparse_axpy(
+                        sparse_axpy(
                             e + 1, z[e] * self.weight[i] if self.weight else z[e], z, at,
                             self.sums + (part * self.width + at[e]) * self.width, NULL)
                     monitor.spend(20 + (size + n_extra) * (size + 10.0))

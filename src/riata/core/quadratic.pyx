@@ -9,12 +9,14 @@ cdef struct Reading:
     void* working_set
     const Py_ssize_t* variables
     const double* residual
+    const double* interleaved
     double* out
 
 
 cdef void read_some(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     cdef Reading* r = <Reading*>job
-    (<WorkingSet>r.working_set).correlate(r.variables + first, stop - first, r.residual, r.out)
+    (<WorkingSet>r.working_set).correlate(r.variables + first, stop - first, r.residual,
+                                          r.interleaved, r.out)
 
 
 cdef class Quadratic(Arena):
@@ -108,12 +110,15 @@ cdef class ResidualUpdates(Quadratic):
     cdef int correlate(self, const double* residual, const Py_ssize_t* variables, Py_ssize_t count,
                        double* out) except -1 nogil:
         """out[v] = x_v @ residual, with no centring."""
-        cdef Reading reading = Reading(<void*>self.working_set, variables, residual, out)
+        cdef Py_ssize_t K = self.hessian.n_outputs
+        cdef Reading reading = Reading(<void*>self.working_set, variables, residual, NULL, out)
         if self.columns.read_source(variables, count, residual, out):
             return 0
-        return self.columns.monitor.share(
-            read_some, &reading, count, 4 * self.hessian.n_outputs,
-            self.hessian.pass_total * count / max(self.hessian.size, 1))
+        if self.working_set.aligned:
+            reading.interleaved = self.columns.interleave(residual, K, count // K)
+        cdef double cost = self.hessian.pass_total * count / max(self.hessian.size, 1)
+        return self.columns.monitor.share(read_some, &reading, count, 4 * K,
+                                          cost * (1.0 / K + 0.125 if reading.interleaved else 1))
 
     cdef int multiply(self, const double* direction, double* state) except -1 nogil:
         cdef Py_ssize_t k, v, n = self.hessian.n_rows

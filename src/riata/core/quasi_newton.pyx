@@ -52,6 +52,7 @@ cdef class QuasiNewton(Arena):
         """Return whether the certificate meets the tolerance."""
         cdef Py_ssize_t m = self.working_set.size, n_steps = 0
         cdef double work, gap, goal, first_gap = 0, least_gap = INFINITY, step_cost = 0
+        cdef double caution = 0.6 if self.newton.loss.coupled else 0.9
         cdef double* move = NULL
         cdef double* change = NULL
         if not self.applies():
@@ -70,12 +71,15 @@ cdef class QuasiNewton(Arena):
                 self.overlap[self.count % DEPTH] = kernels.dot(m, change, move)
                 self.count = self.count + 1 if self.overlap[self.count % DEPTH] > 0 else 0
             # Under a strong penalty, coefficients of 0 would meet tol: weigh what is explained too.
-            goal = (0.6 if self.newton.loss.coupled else 0.9) * tol * min(
+            goal = caution * tol * min(
                 self.newton.objective,
                 100 * fabs(self.newton.certificate.null_loss - self.newton.objective))
             if gap <= goal:
                 self.certify()
-                return self.newton.error() <= tol
+                if self.newton.error() <= tol or caution < 1e-4:
+                    return self.newton.error() <= tol
+                caution, change = caution / 8, NULL  # the intercepts' share was large
+                continue
             if self.newton.descent.iterations_left <= 1 or (
                     n_steps % RESCALING == RESCALING - 1 and not self.applies()):
                 return False

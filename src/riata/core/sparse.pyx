@@ -7,12 +7,11 @@ import numpy as np
 
 from libc.stdint cimport int64_t
 
-from . cimport kernels
 from .columns cimport Columns
-from .kernels cimport index
 from .memory cimport Arena
 from .monitor cimport Monitor
 from .sparse_columns cimport SparseColumns
+from .sparse_kernels cimport count_falls, index
 
 
 cdef enum:
@@ -65,7 +64,7 @@ cdef bint all_rise(const index* indices, const Py_ssize_t* start, Py_ssize_t n_l
                    Py_ssize_t limit) noexcept nogil:
     """Whether these lines' indices rise within range: they then fall only where a line starts."""
     cdef Py_ssize_t line, e
-    cdef Py_ssize_t n_falls = kernels.count_falls(start[n_lines] - start[0], indices + start[0])
+    cdef Py_ssize_t n_falls = count_falls(start[n_lines] - start[0], indices + start[0])
     for line in range(n_lines):
         e = start[line]
         if e < start[line + 1]:

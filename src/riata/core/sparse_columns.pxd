@@ -26,9 +26,13 @@ cdef class SparseColumns(Columns):
     cdef int* row_slots
     cdef double* sums
     cdef double* spread
+    cdef double* interleaved
 
     cdef Column* plan(self, Py_ssize_t count) except NULL nogil
     cdef int append(self, Py_ssize_t count, bint in_place) except -1 nogil
+    cdef inline Py_ssize_t count_lanes(self, Py_ssize_t width, double count) noexcept nogil
+    cdef int combine_interleaved(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
+                                 Py_ssize_t width, double* vectors) except -1 nogil
     cdef inline void expect(self, Py_ssize_t slot) noexcept nogil
     cdef int cross_by_columns(self, const Py_ssize_t* a, Py_ssize_t n_a, const Py_ssize_t* b,
                               Py_ssize_t n_b, const double* weight, double* out) except -1 nogil

@@ -6,10 +6,15 @@ from libc.string cimport memcpy
 
 from . cimport kernels
 from .memory cimport clear, copy, prefetch
+from .sparse_kernels cimport gather_rows, scatter_rows, sparse_axpy, sparse_dot
 
 cdef Py_ssize_t IN_CACHE = 100_000  # entries
 cdef Py_ssize_t FEW = 64  # columns
 cdef double COLUMN_COST = 12, ENTRY_COST = 0.7  # nanoseconds in a pass
+
+
+cdef enum:
+    MOST_LANES = 1024
 
 
 @cython.final
@@ -62,7 +67,7 @@ cdef class SparseColumns(Columns):
         cdef double result = 0
         self.expect(min(slot + 1, self.count - 1))  # sweeps go in this order
         if weight == NULL:
-            return kernels.sparse_dot(x.size, x.values, x.rows, vector)
+            return sparse_dot(x.size, x.values, x.rows, vector)
         for e in range(x.size):
             result += x.values[e] * weight[x.rows[e]] * vector[x.rows[e]]
         return result
@@ -70,25 +75,51 @@ cdef class SparseColumns(Columns):
     cdef void axpy(self, Py_ssize_t slot, double a, double* vector,
                    const double* weight) noexcept nogil:
         cdef Column* x = self.column + slot
-        kernels.sparse_axpy(x.size, a, x.values, x.rows, vector, weight)
+        sparse_axpy(x.size, a, x.values, x.rows, vector, weight)
+
+    cdef inline Py_ssize_t count_lanes(self, Py_ssize_t width, double count) noexcept nogil:
+        """A row's length if so many vectors and columns are worth interleaving, and otherwise 0."""
+        if width == 1 or count * self.mean_size < 3 * self.n_rows:
+            return 0
+        return width if width == 2 else (width + 3) // 4 * 4
+
+    cdef const double* interleave(self, const double* vectors, Py_ssize_t width,
+                                  Py_ssize_t count) except? NULL nogil:
+        cdef Py_ssize_t i, k, n = self.n_rows, lanes = self.count_lanes(width, count)
+        if lanes == 0 or lanes > MOST_LANES:
+            return NULL
+        self.reserve(&self.interleaved, lanes * n)
+        for i in range(n):
+            for k in range(lanes):
+                self.interleaved[i * lanes + k] = vectors[k * n + i] if k < width else 0
+        return self.interleaved
 
     cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vectors,
                    Py_ssize_t width, double* out) noexcept nogil:
-        cdef Py_ssize_t i, k
+        cdef Py_ssize_t i, k, lanes = self.count_lanes(width, INFINITY)
+        cdef double sums[MOST_LANES]
         cdef Column* x
+        clear(lanes if vectors == self.interleaved else 0, sums)
         for i in range(count):
             self.expect(slots[min(i + 1, count - 1)])
             x = self.column + slots[i]
+            if vectors == self.interleaved:
+                gather_rows(x.size, x.values, x.rows, self.n_rows, vectors, lanes, sums)
+                for k in range(width):
+                    out[i * width + k], sums[k] = sums[k], 0
+                continue
             for k in range(width):
                 out[i * width + k] = (
                     kernels.total(x.size, vectors + k * x.size) if slots[i] < self.has_ones
-                    else kernels.sparse_dot(x.size, x.values, x.rows, vectors + k * self.n_rows))
+                    else sparse_dot(x.size, x.values, x.rows, vectors + k * self.n_rows))
 
     cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
                      Py_ssize_t width, double* vectors) except -1 nogil:
         cdef Py_ssize_t i, k, n_entries = 0
         cdef double* out
         cdef Column* x
+        if self.interleave(vectors, width, count):
+            return self.combine_interleaved(slots, count, a, width, vectors)
         for i in range(count):
             self.expect(slots[min(i + 1, count - 1)])
             x = self.column + slots[i]
@@ -97,9 +128,26 @@ cdef class SparseColumns(Columns):
                 if slots[i] < self.has_ones:
                     kernels.rescale(x.size, out, -a[i * width + k], 1, out)
                 else:
-                    kernels.sparse_axpy(x.size, a[i * width + k], x.values, x.rows, out, NULL)
+                    sparse_axpy(x.size, a[i * width + k], x.values, x.rows, out, NULL)
             n_entries += x.size
         return self.monitor.spend(width * (COLUMN_COST * count + ENTRY_COST * n_entries))
+
+    cdef int combine_interleaved(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
+                                 Py_ssize_t width, double* vectors) except -1 nogil:
+        cdef Py_ssize_t i, k, n = self.n_rows, lanes = self.count_lanes(width, count)
+        cdef double padded[MOST_LANES]
+        cdef Column* x
+        clear(lanes, padded)
+        for i in range(count):
+            self.expect(slots[min(i + 1, count - 1)])
+            x = self.column + slots[i]
+            copy(width, a + i * width, padded)
+            scatter_rows(x.size, x.values, x.rows, n, self.interleaved, lanes, padded)
+        for i in range(n):
+            for k in range(width):
+                vectors[k * n + i] = self.interleaved[i * lanes + k]
+        return self.monitor.spend((1 + lanes / 8.0) * count
+                                  * (COLUMN_COST + ENTRY_COST * self.mean_size))
 
     cdef inline void expect(self, Py_ssize_t slot) noexcept nogil:
         """Start on the entries that the kernels' own look-ahead would miss."""
@@ -123,6 +171,18 @@ cdef class SparseColumns(Columns):
             second += term * x.values[e]
         total[0] = first
         return second
+
+    cdef void squares(self, Py_ssize_t slot, const double* interleaved, Py_ssize_t width,
+                      double* out) noexcept nogil:
+        cdef Py_ssize_t e, first, lanes = self.count_lanes(width, INFINITY)
+        cdef Column x = self.column[slot]
+        cdef double squared[256]
+        clear(lanes, out)
+        for first in range(0, x.size, 256):
+            for e in range(first, min(first + 256, x.size)):
+                squared[e - first] = x.values[e] * x.values[e]
+            gather_rows(min(x.size - first, 256), &squared[0], x.rows + first, self.n_rows,
+                        interleaved, lanes, out)
 
     cdef int cross_by_columns(self, const Py_ssize_t* a, Py_ssize_t n_a, const Py_ssize_t* b,
                               Py_ssize_t n_b, const double* weight, double* out) except -1 nogil:
@@ -226,9 +286,9 @@ cdef class SparseColumns(Columns):
                 while count < row.size and self.row_slots[end - count - 1] >= low:
                     count += 1
                 row.counted = count
-            kernels.sparse_axpy(count, x.values[e] * weight[x.rows[e]] if weight else x.values[e],
-                                self.row_values + end - count, self.row_slots + end - count,
-                                self.sums, NULL)
+            sparse_axpy(count, x.values[e] * weight[x.rows[e]] if weight else x.values[e],
+                        self.row_values + end - count, self.row_slots + end - count, self.sums,
+                        NULL)
 
     cdef double pass_cost(self, Py_ssize_t slot) noexcept nogil:
         return COLUMN_COST + ENTRY_COST * self.column[slot].size

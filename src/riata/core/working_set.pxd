@@ -49,7 +49,7 @@ cdef class WorkingSet(Arena):
     cdef int add_prediction(self, const double* coef, double* eta) except -1 nogil
     cdef int add_aligned_prediction(self, const double* coef, double* eta) except -1 nogil
     cdef void correlate(self, const Py_ssize_t* variables, Py_ssize_t count, const double* residual,
-                        double* out) noexcept nogil
+                        const double* interleaved, double* out) noexcept nogil
 
 
 cdef inline Py_ssize_t n_movable(WorkingSet working_set) noexcept nogil:

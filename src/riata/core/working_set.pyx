@@ -173,7 +173,7 @@ cdef class WorkingSet(Arena):
         return self.columns.combine(self.chosen, count, self.chosen_coef, K, eta)
 
     cdef void correlate(self, const Py_ssize_t* variables, Py_ssize_t count, const double* residual,
-                        double* out) noexcept nogil:
+                        const double* interleaved, double* out) noexcept nogil:
         """out[v] = x_v @ residual, for some rising variables. Threads may call it at once."""
         cdef Py_ssize_t chosen[WINDOW]
         cdef Py_ssize_t slots[WINDOW]
@@ -182,7 +182,8 @@ cdef class WorkingSet(Arena):
         if self.aligned and count and variables[count - 1] - variables[0] == count - 1 and (
                 self.output[variables[0]] == 0 == count % self.n_outputs):
             self.columns.dots(self.every + self.slot[variables[0]], count // self.n_outputs,
-                              residual, self.n_outputs, out + variables[0])
+                              interleaved if interleaved else residual, self.n_outputs,
+                              out + variables[0])
             return
         while first < count:
             for k in range(self.n_outputs):

@@ -1,0 +1,1 @@
+# Only C functions: see sparse_kernels.pxd.
