@@ -52,7 +52,6 @@ cdef class QuasiNewton(Arena):
         """Return whether the certificate meets the tolerance."""
         cdef Py_ssize_t m = self.working_set.size, n_steps = 0
         cdef double work, gap, goal, first_gap = 0, least_gap = INFINITY, step_cost = 0
-        cdef double caution = 0.6 if self.newton.loss.coupled else 0.9
         cdef double* move = NULL
         cdef double* change = NULL
         if not self.applies():
@@ -71,15 +70,12 @@ cdef class QuasiNewton(Arena):
                 self.overlap[self.count % DEPTH] = kernels.dot(m, change, move)
                 self.count = self.count + 1 if self.overlap[self.count % DEPTH] > 0 else 0
             # Under a strong penalty, coefficients of 0 would meet tol: weigh what is explained too.
-            goal = caution * tol * min(
+            goal = (0.6 if self.newton.loss.coupled else 0.9) * tol * min(
                 self.newton.objective,
                 100 * fabs(self.newton.certificate.null_loss - self.newton.objective))
             if gap <= goal:
                 self.certify()
-                if self.newton.error() <= tol or caution < 1e-4:
-                    return self.newton.error() <= tol
-                caution, change = caution / 8, NULL  # the intercepts' share was large
-                continue
+                return self.newton.error() <= tol
             if self.newton.descent.iterations_left <= 1 or (
                     n_steps % RESCALING == RESCALING - 1 and not self.applies()):
                 return False
@@ -248,6 +244,7 @@ cdef class QuasiNewton(Arena):
         cdef Py_ssize_t _, m = self.size
         cdef double before = self.newton.objective, length = 0, wanted = 1, slope
         cdef double start = kernels.dot(m, self.downhill, self.direction)
+        cdef double low = 0, low_slope = start, high = INFINITY, high_slope = 0, share
         clear(self.newton.size, self.newton.step)
         self.working_set.add_prediction(self.direction, self.newton.step)
         for _ in range(12 if start > 0 else 0):
@@ -257,9 +254,15 @@ cdef class QuasiNewton(Arena):
                      - kernels.weighted_dot(m, self.working_set.coef, self.direction, self.ridge))
             if fabs(slope) <= 0.25 * start and self.newton.objective <= before:
                 break
-            wanted = length * min(max(start / max(start - slope, 1e-300), 0.05), 8.0)  # the secant
-            if not self.newton.objective <= before:
-                wanted = min(wanted, length / 2) if wanted > 0 else length / 20
+            if slope > 0 and self.newton.objective <= before:
+                low, low_slope = length, slope
+            else:
+                high, high_slope = length, slope
+            if high == INFINITY:  # the secant
+                wanted = length * min(start / max(start - slope, 1e-300), 8.0)
+            else:  # near separation it misleads, so keep well inside the bracket
+                share = low_slope / (low_slope - high_slope) if high_slope < 0 else 0
+                wanted = low + (high - low) * min(max(share, 0.4 if low else 0.05), 0.8)
         if not self.newton.objective < before:
             self.move(-length)
             length = 0
