@@ -4,74 +4,48 @@ Sums keep LANES separate accumulators, because a compiler may not reorder one ru
 """
 
 from .memory cimport prefetch
-
-
-cdef extern from * nogil:
-    """
-    /* A register of lanes. Compilers do not find this form for a tile of sums unaided. */
-    #ifdef __AVX512F__
-    #define PACK_SIZE 8
-    #define pack_lane(sum, i) ((sum)[i] + (sum)[i + 4])
-    #else
-    #define PACK_SIZE 4
-    #define pack_lane(sum, i) (sum)[i]
-    #endif
-    #ifdef __GNUC__
-    typedef double Pack __attribute__((vector_size(8 * PACK_SIZE), aligned(8)));
-    #define pack_zero() ((Pack){0})
-    #define pack_add_product(sum, a, b) ((sum) + *(const Pack*)(a) * *(const Pack*)(b))
-    #define pack_total(sum) \
-        ((pack_lane(sum, 0) + pack_lane(sum, 2)) + (pack_lane(sum, 1) + pack_lane(sum, 3)))
-    #else
-    typedef double Pack;
-    #define pack_zero() 0
-    #define pack_add_product(sum, a, b) \
-        ((sum) + ((a)[0] * (b)[0] + (a)[1] * (b)[1] + (a)[2] * (b)[2] + (a)[3] * (b)[3]))
-    #define pack_total(sum) (sum)
-    #endif
-    #define pack_add(a, b) ((a) + (b))
-    """
-    enum:
-        PACK_SIZE
-    ctypedef struct Pack:
-        pass
-    Pack pack_zero()
-    Pack pack_add_product(Pack sum, const double* a, const double* b)
-    Pack pack_add(Pack a, Pack b)
-    double pack_total(Pack sum)
+from .pack cimport PACK_SIZE, Pack, pack_load, pack_store, pack_total, pack_zero
 
 
 cdef enum:
     LANES = 16
+    N_PACKS = LANES // PACK_SIZE
     AHEAD = 384  # entries; the hardware alone does not fetch across pages
 
 
-cdef inline double fold(double* lanes) noexcept nogil:
-    cdef int i
-    for i in range(4):
-        lanes[i] = (lanes[i] + lanes[i + 4]) + (lanes[i + 8] + lanes[i + 12])
-    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
+cdef inline double fold(const Pack* sums) noexcept nogil:
+    cdef Pack result = sums[0]
+    cdef int k
+    for k in range(1, N_PACKS):
+        result += sums[k]
+    return pack_total(result)
 
 
 cdef inline double sum_of_products(Py_ssize_t n, const real* x, double centre, const double* y,
                                    bint use_y, const double* z, bint use_z) noexcept nogil:
     """sum((x - centre) * y * z). The flags are constants at each call, and compile away."""
-    cdef double lanes[LANES]
+    cdef Pack sums[LANES]
+    cdef Pack term
     cdef double rest = 0
     cdef Py_ssize_t _, i
-    for i in range(LANES):
-        lanes[i] = 0
+    for i in range(N_PACKS):
+        sums[i] = pack_zero()
     for _ in range(n // LANES):
         prefetch(x + AHEAD)
         prefetch(x + AHEAD + 8)
-        for i in range(LANES):
-            lanes[i] += (x[i] - centre) * (y[i] if use_y else 1.0) * (z[i] if use_z else 1.0)
+        for i in range(N_PACKS):
+            term = pack_load(x + i * PACK_SIZE) - centre
+            if use_y:
+                term *= pack_load(y + i * PACK_SIZE)
+            if use_z:
+                term *= pack_load(z + i * PACK_SIZE)
+            sums[i] += term
         x += LANES
         y += LANES * use_y
         z += LANES * use_z
     for i in range(n % LANES):
         rest += (x[i] - centre) * (y[i] if use_y else 1.0) * (z[i] if use_z else 1.0)
-    return fold(lanes) + rest
+    return fold(sums) + rest
 
 
 cdef double dot(Py_ssize_t n, const double* x, const double* y) noexcept nogil:
@@ -143,19 +117,35 @@ cdef inline void expect_rows(const real* X, Py_ssize_t stride) noexcept nogil:
             prefetch(<const char*>(X + k * stride) + 64 * line)
 
 
+cdef inline void add_four(Py_ssize_t first, Py_ssize_t stop, const double* a, const real** x,
+                          const double* centre, bint centres, double* y) noexcept nogil:
+    """y += a @ (x - centre), in the places first:stop. `centres` is a constant at each call."""
+    cdef Pack total, shift = pack_zero()
+    cdef Py_ssize_t i = first, k
+    while i + PACK_SIZE <= stop:
+        total = pack_load(y + i)
+        if centres:
+            shift = pack_load(centre + i)
+        for k in range(4):
+            total += a[k] * (pack_load(x[k] + i) - shift)
+        pack_store(y + i, total)
+        i += PACK_SIZE
+    for i in range(i, stop):
+        for k in range(4):
+            y[i] += a[k] * (x[k][i] - (centre[i] if centres else 0))
+
+
 cdef void add_centred_rows(Py_ssize_t n, const double* a, const real* X, Py_ssize_t stride,
                            Py_ssize_t count, const double* centre, double* y) noexcept nogil:
     """y += a @ (X - centre), for up to four rows."""
+    cdef const real* x[4]
     cdef double b[4]
-    cdef Py_ssize_t at[4]
-    cdef Py_ssize_t i, k, first
+    cdef Py_ssize_t k, first
     for k in range(4):
-        b[k], at[k] = a[k] if k < count else 0, stride * min(k, count - 1)
+        x[k], b[k] = X + stride * min(k, count - 1), a[k] if k < count else 0
     for first in range(0, n, 64):
         expect_rows(X + first, stride)
-        for i in range(first, min(first + 64, n)):
-            y[i] += ((b[0] * (X[at[0] + i] - centre[i]) + b[1] * (X[at[1] + i] - centre[i]))
-                     + (b[2] * (X[at[2] + i] - centre[i]) + b[3] * (X[at[3] + i] - centre[i])))
+        add_four(first, min(first + 64, n), b, x, centre, True, y)
 
 
 cdef inline void multiply_tile(Py_ssize_t n, const double** a, const double** b, int n_b,
@@ -169,18 +159,19 @@ cdef inline void multiply_tile(Py_ssize_t n, const double** a, const double** b,
     while n_b == 1 and row + 2 * PACK_SIZE <= n:  # four sums alone would wait for one another
         for i in range(4):
             for j in range(2):
-                sums[i * 3 + j] = pack_add_product(sums[i * 3 + j], a[i] + row + PACK_SIZE * j,
-                                                   b[0] + row + PACK_SIZE * j)
+                sums[i * 3 + j] += (pack_load(a[i] + row + PACK_SIZE * j)
+                                    * pack_load(b[0] + row + PACK_SIZE * j))
         row += 2 * PACK_SIZE
     while row + PACK_SIZE <= n:
         for i in range(4):
             for j in range(n_b):
-                sums[i * 3 + j] = pack_add_product(sums[i * 3 + j], a[i] + row, b[j] + row)
+                sums[i * 3 + j] += pack_load(a[i] + row) * pack_load(b[j] + row)
         row += PACK_SIZE
     for i in range(4):
+        if n_b == 1:
+            sums[i * 3] += sums[i * 3 + 1]
         for j in range(n_b):
-            out[i * 3 + j] = pack_total(pack_add(sums[i * 3], sums[i * 3 + 1]) if n_b == 1
-                                        else sums[i * 3 + j])
+            out[i * 3 + j] = pack_total(sums[i * 3 + j])
     for row in range(n - n % PACK_SIZE, n):
         for i in range(4):
             for j in range(n_b):
@@ -225,8 +216,7 @@ cdef void add_multiples(Py_ssize_t n, const double* a, const real* X, Py_ssize_t
         for k in range(4):
             i = min(first + k, count - 1)
             x[k], b[k] = X + stride * (columns[i] if columns else i), a[i] * (first + k < count)
-        for i in range(n):
-            y[i] += (b[0] * x[0][i] + b[1] * x[1][i]) + (b[2] * x[2][i] + b[3] * x[3][i])
+        add_four(0, n, b, x, NULL, False, y)
 
 
 cdef void substitute(Py_ssize_t n, const double* L, Py_ssize_t stride, double* x) noexcept nogil:
@@ -271,8 +261,11 @@ cdef void multiply(Py_ssize_t n, const double* x, const double* weight, double* 
 
 cdef void rescale(Py_ssize_t n, const real* x, double centre, double gain,
                   double* out) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
+    cdef Py_ssize_t i = 0
+    while i + PACK_SIZE <= n:
+        pack_store(out + i, (pack_load(x + i) - centre) * gain)
+        i += PACK_SIZE
+    for i in range(i, n):
         out[i] = (x[i] - centre) * gain
 
 
@@ -288,19 +281,21 @@ cdef void rotate(Py_ssize_t n, double cosine, double sine, double* x, double* y)
 cdef void column_sums(Py_ssize_t n, const real* x, double origin, const double* weight,
                       const double* vector, double* sums) noexcept nogil:
     """With d = x - origin: sums = [weight @ d, weight @ d**2, vector @ d]. Needs a weight."""
-    cdef double lanes[3][LANES]
+    cdef Pack lanes[3][LANES]
+    cdef Pack apart, weighted
     cdef double d
     cdef Py_ssize_t _, i
-    for i in range(LANES):
-        lanes[0][i] = lanes[1][i] = lanes[2][i] = 0
+    for i in range(N_PACKS):
+        lanes[0][i], lanes[1][i], lanes[2][i] = pack_zero(), pack_zero(), pack_zero()
     for _ in range(n // LANES):
         prefetch(x + AHEAD)
         prefetch(x + AHEAD + 8)
-        for i in range(LANES):
-            d = x[i] - origin
-            lanes[0][i] += weight[i] * d
-            lanes[1][i] += weight[i] * d * d
-            lanes[2][i] += vector[i] * d
+        for i in range(N_PACKS):
+            apart = pack_load(x + i * PACK_SIZE) - origin
+            weighted = pack_load(weight + i * PACK_SIZE) * apart
+            lanes[0][i] += weighted
+            lanes[1][i] += weighted * apart
+            lanes[2][i] += pack_load(vector + i * PACK_SIZE) * apart
         x += LANES
         weight += LANES
         vector += LANES
@@ -320,18 +315,30 @@ cdef void row_sums(Py_ssize_t n, const real* X, Py_ssize_t stride, Py_ssize_t co
     cdef double w[4]
     cdef double v[4]
     cdef Py_ssize_t at[4]
-    cdef Py_ssize_t i, k, left
-    cdef double d, first, second, product
+    cdef Py_ssize_t i = 0, k
+    cdef Pack apart, first, second, product
+    cdef double d
     for k in range(4):
         w[k], v[k] = weight[k] if k < count else 0, vector[k] if k < count else 0
         at[k] = stride * min(k, count - 1)
-    for left in range(0, n, 64):
-        expect_rows(X + left, stride)
-        for i in range(left, min(left + 64, n)):
-            first, second, product = sums[i], sums[ROW_BAND + i], sums[2 * ROW_BAND + i]
-            for k in range(4):
-                d = <double>X[at[k] + i] - origin[i]
-                first += w[k] * d
-                second += w[k] * d * d
-                product += v[k] * d
-            sums[i], sums[ROW_BAND + i], sums[2 * ROW_BAND + i] = first, second, product
+    while i + PACK_SIZE <= n:
+        if i % 64 == 0:
+            expect_rows(X + i, stride)
+        first = pack_load(sums + i)
+        second = pack_load(sums + ROW_BAND + i)
+        product = pack_load(sums + 2 * ROW_BAND + i)
+        for k in range(4):
+            apart = pack_load(X + at[k] + i) - pack_load(origin + i)
+            first += w[k] * apart
+            second += w[k] * apart * apart
+            product += v[k] * apart
+        pack_store(sums + i, first)
+        pack_store(sums + ROW_BAND + i, second)
+        pack_store(sums + 2 * ROW_BAND + i, product)
+        i += PACK_SIZE
+    for i in range(i, n):
+        for k in range(4):
+            d = <double>X[at[k] + i] - origin[i]
+            sums[i] += w[k] * d
+            sums[ROW_BAND + i] += w[k] * d * d
+            sums[2 * ROW_BAND + i] += v[k] * d

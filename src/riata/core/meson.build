@@ -22,7 +22,7 @@ foreach name : with_headers + without_headers
   py.install_sources(name + '.pyi', subdir: 'riata/core')
 endforeach
 
-foreach name : with_headers + ['__init__', 'blas']
+foreach name : with_headers + ['__init__', 'blas', 'pack']
   py.install_sources(name + '.pxd', subdir: 'riata/core')
 endforeach
 py.install_sources('__init__.py', subdir: 'riata/core')
