@@ -16,7 +16,7 @@ from ._moments import gram_cost, gram_matrix
 from ._options import Options, Settings
 from ._problem import Problem, dropout_ridge, pose_gram, row_cost, share_entering
 from ._results import Model, Schema
-from ._thinning import thinned
+from ._storage import stored_for_speed
 from ._threads import map_threads, serial_blas, thread_count
 from ._tracing import progress_bar, warn_if_short
 from ._views import Statistics, centre_rows, view_of
@@ -89,7 +89,7 @@ def solve_many(
     own_weights = np.ndim(settings.sample_weight) == 2
     data = Data.of(X, Y, replace(settings, sample_weight=None) if own_weights else settings)
     if len(data.y) > 2 and not own_weights:
-        data = thinned(data, settings)
+        data = stored_for_speed(data, settings)
     (n_problems, n_rows), p = data.y.shape, data.schema.n_features
     weight = _own_weights(settings.sample_weight, data.y.shape) if own_weights else data.weight
     y = data.y_less_offset

@@ -15,7 +15,7 @@ from .core.dense import DenseMatrix
 from .core.monitor import Monitor
 
 BAND = 2**20  # entries of dense X that are converted together
-THIN = 16  # columns for each that is taken, from which a compiled gather from CSR pays
+FEW_TAKEN = 16  # columns for each that is taken, from which a compiled gather from CSR pays
 
 
 class Design:
@@ -120,7 +120,7 @@ class Design:
         if (
             isinstance(self.matrix, CsrMatrix)
             and columns is not None
-            and 0 < THIN * len(columns) < p
+            and 0 < FEW_TAKEN * len(columns) < p
         ):
             wanted = None if rows is None else np.bincount(rows, minlength=n).astype(np.float64)
             arrays = self.matrix.take_columns(columns, wanted, Monitor(is_cancelled))
@@ -149,12 +149,9 @@ class Design:
         """X @ right, refusing X unless it is finite. A compiled product shows that by itself."""
         if len(right) != self.shape[1]:
             raise ValueError(f"X has {self.shape[1]} columns, but its factor has {len(right)} rows")
-        if not self.is_sparse and (right.size > len(right) or self.size < 50_000):
+        if self._leaves_to_numpy(right):
             self.require_finite()
-            if self.size < BAND or self.values.dtype == right.dtype:
-                return self.values @ right
-            bands = np.array_split(self.values, self.size // BAND)  # NumPy would widen all of X
-            return np.concatenate([band @ right for band in bands])
+            return self._numpy_product(right)
         columns = right.reshape(len(right), -1).astype(np.float64, "C", "same_kind", copy=False)
         product = self.matrix.multiply(columns, Monitor(None, thread_count(None)))
         if not np.isfinite(np.vdot(product, product)):
@@ -163,6 +160,21 @@ class Design:
             self.require_finite()
         dtype = np.result_type(self.values.dtype, right.dtype)
         return product.reshape(-1, *right.shape[1:]).astype(dtype, copy=False)
+
+    def times(self, right: Floats, monitor: Monitor) -> Floats:
+        """The same for X that has been checked, and a float64 matrix."""
+        if self._leaves_to_numpy(right):
+            return self._numpy_product(right)
+        return self.matrix.multiply(np.ascontiguousarray(right), monitor)
+
+    def _leaves_to_numpy(self, right: np.ndarray) -> bool:
+        return not self.is_sparse and (right.size > len(right) or self.size < 50_000)
+
+    def _numpy_product(self, right: np.ndarray) -> np.ndarray:
+        if self.size < BAND or self.values.dtype == right.dtype:
+            return self.values @ right
+        bands = np.array_split(self.values, self.size // BAND)  # NumPy would widen all of X
+        return np.concatenate([band @ right for band in bands])
 
     def shifted(self, columns: np.ndarray, row: int) -> tuple["Design", Floats]:
         """Sparse X with `row`'s values subtracted from some columns, and what was subtracted."""

@@ -10,7 +10,7 @@ from ._design import Design
 from ._inputs import Floats
 from ._options import Settings
 from ._results import Path
-from ._thinning import thinned
+from ._storage import stored_for_speed
 from ._threads import map_threads
 from ._views import LARGE_OFFSET, SMALL_OFFSET, Statistics, centre_rows, monitor_for, view_of
 from .core.matrix import View
@@ -99,7 +99,16 @@ def is_tiny(design: Design) -> bool:
 
 def row_products_cost(design: Design) -> float:
     n, p = design.shape
-    return 5 * design.size**2 / p + 20 * n * n if design.is_sparse else 0.025 * n * n * p
+    if not design.is_sparse:
+        return 0.025 * n * n * p
+    X, step = design.values, 1 + design.size // 1000
+    if X.format == "csc":
+        counts = np.diff(X.indptr).astype(float)
+        pairs = counts @ counts
+    else:  # of entries in one column, from a sample
+        counts = np.unique(X.indices[::step], return_counts=True)[1]
+        pairs = max(design.size + step**2 * float(counts @ (counts - 1)), design.size**2 / p)
+    return 5 * float(pairs) + 20 * n * n
 
 
 def row_products(design: Design, view: View, gain: Floats | None = None) -> Floats:
@@ -124,7 +133,8 @@ def row_products(design: Design, view: View, gain: Floats | None = None) -> Floa
 
 
 def moments_of(data: Data, settings: Settings) -> Moments:
-    data, design, p = thinned(data, settings), data.design, data.design.shape[1]
+    data = stored_for_speed(data, settings)
+    design, p = data.design, data.design.shape[1]
     in_place = data.uniform and len(data.y) < 4 and _looks_centred(data.lean)
     sums, origin = _part_sums(data, None, 1, settings, in_place)
     moments = Moments.of_sums(sums[0], origin, p)

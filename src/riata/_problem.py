@@ -16,7 +16,7 @@ from ._moments import Moments, gram_cost, gram_matrix, is_tiny, moments_of
 from ._options import UPDATES, Settings
 from ._penalties import penalty_maker
 from ._results import Schema
-from ._thinning import spare_memory, thinned
+from ._storage import spare_memory, stored_for_speed
 from ._views import Statistics, centre_rows, monitor_for, view_of
 from .core import loss
 from .core.gram import GramLoss, GramMatrix
@@ -109,7 +109,7 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     if settings.fit_intercept:
         family.require_finite_intercept(data.y, weight)
     if n_alphas > 1 or (n_alphas and not lowest * settings.l1_ratio):
-        data = thinned(data, settings)
+        data = stored_for_speed(data, settings)
     if least_squares and _gram_surely_pays(data, settings, n_alphas, lowest):
         return pose_moments(data.schema, settings, moments_of(data, settings))
     y = data.y_less_offset if least_squares else data.y
@@ -117,10 +117,10 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
     # A mixture of several outputs correlates with a column about as strongly as they all do.
     probe = centred[0] if len(y) == 1 else 2**0.5 * np.sin(np.arange(1, len(y) + 1) ** 2) @ centred
     view, design, x_shift = view_of(data, settings, probe * weight)
-    if n_alphas and not design.is_sparse and design.size > 1e6:
-        if share_entering(view, settings, lowest) > 0.25:  # even a lone fit will be long
-            data = thinned(data, settings)
-        if data.thin:
+    is_large = design.size > (1e5 if design.is_sparse else 1e6)
+    if n_alphas and is_large and share_entering(view, settings, lowest) > 0.25:
+        lean, data = data.lean, stored_for_speed(data, settings)  # even a lone fit will be long
+        if data.lean is not lean:
             view, design, x_shift = view_of(data, settings, probe * weight)
     problem = Problem(data.schema, settings, view, partial(family.loss, y, weight, data.offset))
     problem.x_shift, problem.design, problem.data = x_shift, design, data

@@ -19,7 +19,7 @@ from ._relaxing import relax
 from ._results import Path, join_paths
 from ._scoring import Scorer
 from ._selection import CrossValidation, mean_over_folds
-from ._thinning import spare_memory, thinned
+from ._storage import spare_memory, stored_for_speed
 from ._threads import map_threads, serial_blas, thread_count
 from ._tracing import Grid, Tracer, next_stop, progress_bar, warn_if_short
 
@@ -90,7 +90,7 @@ class Search:
         if not ratios:
             raise ValueError("l1_ratio is an empty list")
         self.settings = settings = Settings.of(options)
-        self.data = data = thinned(Data.of(X, y, settings), settings)
+        self.data = data = stored_for_speed(Data.of(X, y, settings), settings)
         self.candidates = [replace(settings, l1_ratio=as_real(r, "l1_ratio", 0, 1)) for r in ratios]
         self.grid = Grid(alphas, alpha_min_ratio, data.design.shape)
         self.max_nonzero = max_nonzero

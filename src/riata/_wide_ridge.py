@@ -14,20 +14,37 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular, svd
 
 from ._design import Design
+from ._families import Gaussian
 from ._inputs import Floats
 from ._moments import row_products, row_products_cost
 from ._penalties import column_factors
 from ._problem import Problem, pose
+from ._spectrum import convergence_rate
 from ._views import Statistics
 
-AFFORDABLE = 4e7  # nanoseconds that an exact answer is worth, however quick iterating might be
+AFFORDABLE = 4e7  # nanoseconds
 LEAST_ALPHA = 1e-9  # of the total variance; with less curvature, rounding in X X' could matter
 
 
-def is_worth_exactness(cost: float, usual_cost: float, tol: float) -> bool:
-    """Whether to spend `cost` on a direct method, given that of iterating to the default tol."""
-    digits = -log10(min(max(tol, 1e-6), 1)) / 6
-    return cost <= max(usual_cost * digits, AFFORDABLE * digits**4)
+def _digits(tol: float) -> float:
+    """As a share of the default's."""
+    return -log10(min(max(tol, 1e-6), 1)) / 6
+
+
+def exactness_allowance(tol: float) -> float:
+    """Nanoseconds that an exact answer is worth. A loose tol asks for speed."""
+    return AFFORDABLE * _digits(tol) ** 4
+
+
+def _reduction_pays(problem: Problem, design: Design, n_alphas: int) -> bool:
+    (n, _), tol = design.shape, problem.settings.tol
+    cost = row_products_cost(design) + 0.08 * n**3
+    # The solver spends less on making a curved loss exact.
+    if cost <= exactness_allowance(tol) / (1 if type(problem.settings.family) is Gaussian else 10):
+        return True
+    spared = max(design.matrix.pass_cost - 0.2 * n * n, 0) * len(problem.data.y)
+    saving = (90 + 60 * n_alphas) * spared * _digits(tol)
+    return cost < saving and (cost < 0.4 * saving or convergence_rate(design) > 0.45)
 
 
 def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> "RowSpan | None":
@@ -39,8 +56,7 @@ def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> "RowS
     n, p = design.shape
     if settings.coef_init is not None and settings.max_iter < type(settings).max_iter:
         return None  # the start matters
-    iterating = (30 + 20 * n_alphas) * 3 * design.matrix.pass_cost * len(problem.data.y)
-    if not is_worth_exactness(row_products_cost(design) + 0.08 * n**3, iterating, settings.tol):
+    if not _reduction_pays(problem, design, n_alphas):
         return None
     problem.penalty_maker()  # checks the options
     statistics, factor = Statistics.of(problem.view), column_factors(settings, p)

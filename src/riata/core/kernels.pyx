@@ -24,7 +24,7 @@ cdef inline double fold(const Pack* sums) noexcept nogil:
 cdef inline double sum_of_products(Py_ssize_t n, const real* x, double centre, const double* y,
                                    bint use_y, const double* z, bint use_z) noexcept nogil:
     """sum((x - centre) * y * z). The flags are constants at each call, and compile away."""
-    cdef Pack sums[LANES]
+    cdef Pack sums[N_PACKS]
     cdef Pack term
     cdef double rest = 0
     cdef Py_ssize_t _, i
@@ -281,7 +281,7 @@ cdef void rotate(Py_ssize_t n, double cosine, double sine, double* x, double* y)
 cdef void column_sums(Py_ssize_t n, const real* x, double origin, const double* weight,
                       const double* vector, double* sums) noexcept nogil:
     """With d = x - origin: sums = [weight @ d, weight @ d**2, vector @ d]. Needs a weight."""
-    cdef Pack lanes[3][LANES]
+    cdef Pack lanes[3][N_PACKS]
     cdef Pack apart, weighted
     cdef double d
     cdef Py_ssize_t _, i

@@ -206,6 +206,8 @@ cdef class Solver(Arena):
         if rule <= NEVER_ZERO and self.penalty.l1_ratio > 0 and not (
                 self.penalty.factor or self.penalty.lower or self.penalty.upper):
             return 0
+        if rule == UNPENALISED and not self.penalty.factor:
+            return 0
         self.screen.n_candidates = 0
         for g in range(self.penalty.n_groups):
             self.penalty.describe(g, &block)

@@ -115,10 +115,11 @@ cdef inline void apply_line(bint scatters, Py_ssize_t n, const real* x, const in
     if width & 4:
         apply_lanes(4, scatters, n, x, rows, limit, Y + k, width, z + k)
         k += 4
-    if width & 2:
+    if width % 4 == 3:
+        apply_lanes(3, scatters, n, x, rows, limit, Y + k, width, z + k)
+    elif width % 4 == 2:
         apply_lanes(2, scatters, n, x, rows, limit, Y + k, width, z + k)
-        k += 2
-    if width & 1:
+    elif width % 4 == 1:
         apply_lanes(1, scatters, n, x, rows, limit, Y + k, width, z + k)
 
 

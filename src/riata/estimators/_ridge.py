@@ -11,10 +11,11 @@ from sklearn.metrics import get_scorer
 from .. import solve, solve_many
 from .._data import Data
 from .._design import Design
-from .._direct_ridge import Solution, WeightedRows, solve_ridge
+from .._direct_ridge import Solution, WeightedRows
 from .._inputs import Floats, as_floats, as_vector
 from .._leave_one_out import RidgeFactors, RidgeSpectrum, leave_one_out_fits
 from .._options import Settings
+from .._plain_ridge import solve_ridge
 from .._threads import serial_blas
 from ._base import Bounded, Penalised, Regressor, parameters
 from ._search import Metadata, Scored, fold_paths, score_folds

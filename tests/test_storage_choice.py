@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import riata
-from riata import _thinning
+from riata import _storage
 
 TIGHT = {"tol": 1e-12}
 
@@ -28,11 +28,11 @@ def both_ways(monkeypatch):
     """Runs a job with the sparse copy, checking that one was made, and then without."""
 
     def run(job):
-        made, compress = [], _thinning.compress
-        monkeypatch.setattr(_thinning, "compress", lambda *a: made.append(compress(*a)) or made[-1])
+        made, compress = [], _storage.compress
+        monkeypatch.setattr(_storage, "compress", lambda *a: made.append(compress(*a)) or made[-1])
         thin = job()
         assert made and None not in made
-        monkeypatch.setattr(_thinning, "_sparse_copy", lambda *_: None)
+        monkeypatch.setattr(_storage, "_sparse_copy", lambda *_: None)
         return thin, job()
 
     return run
@@ -124,9 +124,9 @@ def test_a_huge_commonest_value_on_rows_without_weight_costs_no_digits(both_ways
 
 def test_a_sample_that_misleads_leaves_x_dense():
     X, y = indicators()
-    unseen = np.setdiff1d(np.arange(2400), [800, 1600, *(2400 * _thinning.SCATTERED).astype(int)])
+    unseen = np.setdiff1d(np.arange(2400), [800, 1600, *(2400 * _storage.SCATTERED).astype(int)])
     X[unseen] += np.random.default_rng(1).standard_normal(X[unseen].shape)
-    assert _thinning._sparse_copy(X, True, _thinning.DENSEST) is None
+    assert _storage._sparse_copy(X, True, _storage.DENSEST) is None
     assert_same_path(riata.path(X, y, 5, 0.01), riata.path(X[::-1], y[::-1], 5, 0.01))
 
 

@@ -1,4 +1,4 @@
-"""A sparse stand-in for dense X whose columns mostly repeat one value, as indicators do."""
+"""Copies of X in the storage that suits its values, whichever way the caller stored it."""
 
 from dataclasses import replace
 
@@ -14,6 +14,7 @@ from .core.monitor import Monitor
 from .core.thin import compress
 
 DENSEST = 0.135  # share of the entries up to which sparse passes and products are quicker
+SPARSEST = 0.25  # and from which dense ones are
 SLACK = 1.3  # for a sample that misleads
 ENTRY_BYTES = 24  # stored by columns, and by rows too
 SCATTERED = np.arange(1, 129) * 0.5 * (5**0.5 - 1) % 1  # places in [0, 1) that follow no period
@@ -26,12 +27,31 @@ def spare_memory(design: Design, settings: Settings) -> float:
     return max(2**28, design.size * design.values.dtype.itemsize / 4)
 
 
-def thinned(data: Data, settings: Settings) -> Data:
-    """The data with its `thin` copy, if that pays in a long fit. It costs about three passes."""
-    design, (n, p) = data.design, data.design.shape
-    if design.size < 100_000 or n < 200 or p < 50 or not isinstance(design.values, np.ndarray):
+def stored_for_speed(data: Data, settings: Settings) -> Data:
+    """The data on a copy of X, if that pays in a long fit. It costs about three passes."""
+    design = data.design
+    if design.size < 100_000 or design.is_operator or design.is_remote:
         return data
     if settings.solver == "gradient" or settings.batch_size:
+        return data
+    return (_filled if design.is_sparse else _thinned)(data, settings)
+
+
+def _filled(data: Data, settings: Settings) -> Data:
+    """Sparse X with few zeros becomes dense."""
+    design, (n, p) = data.design, data.design.shape
+    if design.size < SPARSEST * n * p or 8 * n * p > spare_memory(design, settings):
+        return data
+    if "dense" not in design.cache:
+        design.cache["dense"] = Design.of(design.values.toarray())
+        design.cache["dense"].feature_names = design.feature_names
+    return data.on(design.cache["dense"], data.schema)
+
+
+def _thinned(data: Data, settings: Settings) -> Data:
+    """Dense X whose columns mostly repeat one value, as indicators do, gets a `thin` copy."""
+    design, (n, p) = data.design, data.design.shape
+    if n < 200 or p < 50:
         return data
     # Sweeps over coupled classes look up three vectors for each entry.
     coupled = data.schema.family.ignores_shifts and len(data.y) > 1 and settings.l1_ratio > 0
