@@ -13,6 +13,7 @@ from .working_set cimport n_movable
 NOT_A_GRAM_MATRIX = ("the problem is unbounded: Q is not positive semi-definite, "
                      "or q lies outside its range")
 cdef double ROUGH = 0.01  # of the decrease made, what a last sweep adds to a rough solution
+cdef double EXACT_SWEEPS = 30  # that reach rounding level, if sweeps do well
 
 
 cdef enum:
@@ -53,7 +54,8 @@ cdef class Descent(Arena):
         if not self.working_set.frozen:
             self.working_set.columns.settle()
         self.goal, self.progress = goal, 0
-        self.factored = goal.exact and not self.working_set.penalty.curved
+        self.factored = goal.exact and not self.working_set.penalty.curved and (
+            self.planner.used_factor or self.working_set.frozen or self.sweeper.shuffles)
         self.n_sweeps = self.n_plain = self.anderson.count = 0
         self.decrease = self.support.decrease = 0
         self.certificate.calibrate(goal.loss)
@@ -100,6 +102,8 @@ cdef class Descent(Arena):
         """Sweep until it is time for a step on the support, or for a look at the gap."""
         cdef Py_ssize_t count, interval = READ_INTERVAL if self.n_sweeps else FIRST_INTERVAL
         cdef double expected = 0 if self.goal.rough else self.planner.expected_sweeps(self.goal.tol)
+        if self.goal.exact and not self.working_set.penalty.curved:
+            expected = max(expected, EXACT_SWEEPS)
         if self.sweeper.wake():
             self.anderson.count = 0
         cdef double cost = self.sweeper.cost(self.model), cheapest = cost, sweeping, stepping = 0
