@@ -67,7 +67,7 @@ cdef class DenseMatrix(Matrix):
         self.pass_cost = 0.06 * X.nbytes
         if size >= 5e5 and min(self.n_rows, self.n_columns) >= PANEL:
             # Only in the cache is a centred copy quicker to read.
-            self.passes_in_place = INFINITY if self.single or size > 4e6 else 12 * (
+            self.passes_in_place = INFINITY if self.single or size > 4e6 else 120 * (
                 not self.by_column)
         if self.n_rows >= 32:
             self.shadow_bytes = 2 * size

@@ -109,12 +109,12 @@ cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
             y[i] += a * weight[i] * x[i] if weight else a * x[i]
 
 
-cdef inline void expect_rows(const real* X, Py_ssize_t stride) noexcept nogil:
-    """Fetch 64 entries of the next four rows: the hardware cannot follow such short runs."""
-    cdef Py_ssize_t k, line
-    for k in range(4, 8):
-        for line in range(<Py_ssize_t>sizeof(real)):
-            prefetch(<const char*>(X + k * stride) + 64 * line)
+cdef inline void expect_rows(const real* X, Py_ssize_t stride, Py_ssize_t n) noexcept nogil:
+    """Fetch up to 64 entries of the next four rows: the hardware cannot follow such short runs."""
+    cdef Py_ssize_t k, byte
+    for byte in range(0, min(n, 64) * <Py_ssize_t>sizeof(real), 64):
+        for k in range(4, 8):
+            prefetch(<const char*>(X + k * stride) + byte)
 
 
 cdef inline void add_four(Py_ssize_t first, Py_ssize_t stop, const double* a, const real** x,
@@ -144,7 +144,7 @@ cdef void add_centred_rows(Py_ssize_t n, const double* a, const real* X, Py_ssiz
     for k in range(4):
         x[k], b[k] = X + stride * min(k, count - 1), a[k] if k < count else 0
     for first in range(0, n, 64):
-        expect_rows(X + first, stride)
+        expect_rows(X + first, stride, n - first)
         add_four(first, min(first + 64, n), b, x, centre, True, y)
 
 
@@ -323,7 +323,7 @@ cdef void row_sums(Py_ssize_t n, const real* X, Py_ssize_t stride, Py_ssize_t co
         at[k] = stride * min(k, count - 1)
     while i + PACK_SIZE <= n:
         if i % 64 == 0:
-            expect_rows(X + i, stride)
+            expect_rows(X + i, stride, n - i)
         first = pack_load(sums + i)
         second = pack_load(sums + ROW_BAND + i)
         product = pack_load(sums + 2 * ROW_BAND + i)
