@@ -26,7 +26,8 @@ class DualNewton:
         data, statistics = problem.data, Statistics.of(problem.view)
         assert problem.design is not None
         self.view, self.design, self.centre = problem.view, problem.design, statistics.centre
-        (self.lower, self.upper), self.monitor = bounds, monitor_for(problem.settings)
+        self.settings, self.monitor = problem.settings, monitor_for(problem.settings)
+        self.lower, self.upper = bounds
         self.reach = statistics.gain**2 * (statistics.norm > 0) / factor  # 1 / l2 at alpha = 1
         self.root, self.variance = np.sqrt(data.weight), self.reach @ statistics.variance
         y = data.y_less_offset
@@ -56,7 +57,7 @@ class DualNewton:
             free = coef == g * reach
             fitted = self.design.matrix.multiply(coef[:, None], self.monitor)[:, 0]
             downhill = self.y - theta - (fitted - self.centre @ coef) * self.root
-            hessian = row_products(self.design, self.view, np.sqrt(reach * free))
+            hessian = row_products(self.design, self.view, self.settings, np.sqrt(reach * free))
             hessian = hessian * np.outer(self.root, self.root) + np.eye(len(theta))
             step = lapack.dposv(hessian, downhill)[1]
             change, length = self.correlate(step), 1.0

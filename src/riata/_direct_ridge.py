@@ -1,6 +1,6 @@
 """Ridge regression from the smaller of X'X and XX', for any number of targets at once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,6 @@ from ._moments import gram_matrix, row_products
 from ._options import Settings
 from ._storage import stored_for_speed
 from ._views import LARGE_OFFSET, Statistics, centre_rows, monitor_for, view_of
-from .core.monitor import Monitor
 
 Solution = tuple[Floats, Floats, np.ndarray]  # each target's coefficients, intercept and steps
 
@@ -42,16 +41,12 @@ class WeightedRows:
         self.y *= self.root
 
     @cached_property
-    def monitor(self) -> Monitor:
-        return monitor_for(self.settings)
-
-    @cached_property
     def gram(self) -> Floats:
         if 3 * min(self.design.shape) ** 2 > self.settings.memory_budget:
             raise MemoryError("X is too large for a Gram matrix: cross-validate on a few folds")
         if self.tall:
             return gram_matrix(self.data, self.view, self.settings)
-        gram = row_products(self.design, self.view)
+        gram = row_products(self.design, self.view, self.settings)
         gram *= self.data.weight[0] if self.data.uniform else np.outer(self.root, self.root)
         return gram
 
@@ -64,25 +59,19 @@ class WeightedRows:
     def right(self) -> Floats:
         return self.transposed_times(self.y) if self.tall else self.y
 
-    def times(self, right: Floats) -> Floats:
-        """X @ right"""
-        product = next(self.unweighted_bands(right, len(self.root)))
-        product *= self.root[:, None]
-        return product
+    def multiplier(self, band: slice) -> Callable[[Floats], Floats]:
+        """Multiplies a matrix by these rows of X, centred but without their weights."""
+        whole, centre = band == slice(None), self.centre
+        if self.view.largest_offset > LARGE_OFFSET:
+            return (self.design.values[band] - centre).__matmul__
+        X = self.design if whole else Design.of(self.design.rows[band], to_multiply=True)
 
-    def unweighted_bands(self, right: Floats, height: int) -> Iterator[Floats]:
-        """The same without the weights, for so many rows at a time."""
-        n, right = len(self.root), np.ascontiguousarray(right)
-        shift = self.centre @ right
-        for top in range(0, n, height):
-            X = self.design.values if height >= n else self.design.rows[top : top + height]
-            if self.view.largest_offset > LARGE_OFFSET:
-                yield (X - self.centre) @ right
-                continue
-            band = self.design if height >= n else Design.of(X, to_multiply=True)
-            product = band.times(right, self.monitor)
-            product -= shift
-            yield product
+        def times(right: Floats) -> Floats:
+            product = X.times(right, monitor_for(self.settings))
+            product -= centre @ right
+            return product
+
+        return times
 
     def transposed_times(self, left: Floats) -> Floats:
         """left @ X"""
@@ -104,21 +93,22 @@ class WeightedRows:
         """Whether rounding in the Gram matrix is negligible beside alpha."""
         return bool(alpha >= 1e-7 * self.gram_size and alpha > 0)
 
-    def factor(self, alpha: float) -> Floats:
-        """The lower Cholesky factor of gram + alpha, for an alpha that it resolves."""
+    def penalised(self, alpha: float) -> Floats:
+        """The upper triangle of gram + alpha, which is definite for an alpha that it resolves."""
         matrix = self.gram.copy()
         if not self.tall:
             along = np.sqrt(self.lift * self.mean_leverage)
             matrix = blas.dsyr(1.0, along, lower=True, a=matrix.T, overwrite_a=True).T
         matrix.flat[:: len(matrix) + 1] += alpha
-        return lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
+        return matrix
 
     def solve(self, alphas: Floats) -> Solution:
         """By factors, given an alpha for each target."""
         solution = np.empty_like(self.right)
         for alpha in set(alphas.tolist()):
             same = alphas == alpha
-            solution[same] = lapack.dpotrs(self.factor(alpha), self.right[same].T, lower=True)[0].T
+            matrix, right = self.penalised(alpha).T, self.right[same].T
+            solution[same] = lapack.dposv(matrix, right, lower=True, overwrite_a=True)[1].T
         return *self.expand(solution), np.ones(len(alphas), int)
 
     def expand(self, solution: Floats) -> tuple[Floats, Floats]:

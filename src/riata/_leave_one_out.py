@@ -1,10 +1,10 @@
 """Exact leave-one-out errors of ridge regression, from one eigendecomposition or a few factors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh, lapack
+from scipy.linalg import eigh
 
 from ._data import Data
 from ._direct_ridge import WeightedRows
@@ -12,6 +12,10 @@ from ._fit import path as fit_path
 from ._inputs import Floats
 from ._options import Settings
 from ._selection import CrossValidation
+from ._threads import WORTH_THREADS, map_threads, serial_blas
+from .core.cholesky import invert_root
+
+Condense = Callable[[Floats], Floats]
 
 BAND = 2**17  # entries of a product with X that stay in the cache
 
@@ -42,12 +46,12 @@ def leave_one_out(
     path = fit_path(data.design, y, alphas, alpha_min_ratio, **options)
     if path.alphas[-1] == 0:
         raise ValueError("leave_one_out needs every alpha to be positive")
-    rows = WeightedRows(data, settings)
     # A fold's loss is a mean over less weight, which is the same as a weaker penalty.
     kept = 1 - data.weight
-    spectrum = RidgeSpectrum(rows, path.alphas * (kept[0] if data.uniform else 1))
-    bands = spectrum.held_out(None if data.uniform else kept)
-    loss = np.concatenate([(errors**2).sum(axis=1) for errors in bands])
+    with serial_blas(data.design.size):
+        rows = WeightedRows(data, settings)
+        spectrum = RidgeSpectrum(rows, path.alphas * (kept[0] if data.uniform else 1))
+        loss = spectrum.held_out(lambda e: (e**2).sum(axis=1), None if data.uniform else kept)
     loss[data.weight == 0] = np.nan
     training = np.vdot(rows.y, rows.y) * (1 - path.deviance_ratio)
     return CrossValidation(
@@ -59,25 +63,28 @@ class RidgeFactors:
     """`RidgeSpectrum` for a few alphas that the rows resolve, by a Cholesky factor for each."""
 
     def __init__(self, rows: WeightedRows, alphas: Floats) -> None:
+        def inverse_root(alpha: float) -> Floats:
+            return invert_root(rows.penalised(alpha))
+
         self.rows, self.alphas = rows, alphas
-        self.roots = [
-            lapack.dtrtri(rows.factor(alpha), lower=True, overwrite_c=True)[0].T for alpha in alphas
-        ]
+        self.roots = map_threads(inverse_root, alphas, _threads_for(rows, len(rows.gram) ** 3 / 5))
         self.solutions = np.array([rows.right @ root @ root.T for root in self.roots])
 
-    def held_out(self) -> Iterator[Floats]:
+    def held_out(self, condense: Condense) -> Floats:
         rows, solutions = self.rows, self.solutions.T
         if not rows.tall:
             lifted = rows.mean_leverage[:, None] / (self.alphas + rows.lift)
-            yield _divide(solutions, _row_squares(self.roots) - lifted, rows.root)
-            return
-        fitted = rows.times(solutions.reshape(len(solutions), -1))
-        residual = rows.y.T[..., None] - fitted.reshape(-1, *solutions.shape[1:])
-        bands = zip(*(rows.unweighted_bands(r, _height(rows)) for r in self.roots), strict=True)
-        leverage = (
-            np.concatenate([_row_squares(band) for band in bands]) * rows.data.weight[:, None]
-        )
-        yield _divide(residual, 1 - rows.mean_leverage[:, None] - leverage, rows.root)
+            return condense(_divide(solutions, _row_squares(self.roots) - lifted, rows.root))
+        stacked = solutions.reshape(len(solutions), -1)
+
+        def errors(band: slice) -> Floats:
+            times, root = rows.multiplier(band), rows.root[band]
+            fitted = (times(stacked) * root[:, None]).reshape(-1, *solutions.shape[1:])
+            leverage = _row_squares(map(times, self.roots)) * rows.data.weight[band, None]
+            free_leverage = 1 - rows.mean_leverage[band, None] - leverage
+            return condense(_divide(rows.y.T[band, :, None] - fitted, free_leverage, root))
+
+        return _by_bands(errors, rows)
 
     def fit(self, alpha: Floats) -> tuple[Floats, Floats]:
         places = (alpha == self.alphas).argmax(axis=1)
@@ -96,23 +103,19 @@ class RidgeSpectrum:
         self.vectors = np.ascontiguousarray(self.vectors)
         self.loadings = rows.right @ self.vectors
 
-    def held_out(self, shrink: Floats | None = None) -> Iterator[Floats]:
+    def held_out(self, condense: Condense, shrink: Floats | None = None) -> Floats:
         """Each row's residual when it is left out of the sum, as (n_rows, n_outputs, n_alphas).
 
-        They come a band of rows at a time. `shrink` multiplies the alphas, row by row.
+        They go through `condense` a band of rows at a time. `shrink` multiplies each row's alphas.
         """
         rows, unfitted = self.rows, self.alphas / (self.values[:, None] + self.alphas)
-        K, height = len(rows.y), _height(rows)
+        K = len(rows.y)
         # Each product with the basis gives its whole, and then what each alpha leaves unfitted.
         shares = np.column_stack([np.ones(len(unfitted)), unfitted])
         loadings = np.hstack([self.loadings.T, *(w[:, None] * unfitted for w in self.loadings)])
-        bands = [slice(top, top + height) for top in range(0, len(rows.root), height)]
-        bases: Iterable[Floats] = (
-            rows.unweighted_bands(self.vectors, height)
-            if rows.tall
-            else (self.vectors[band].copy() for band in bands)
-        )
-        for band, basis in zip(bands, bases, strict=True):
+
+        def errors(band: slice) -> Floats:
+            basis = rows.multiplier(band)(self.vectors) if rows.tall else self.vectors[band].copy()
             root = rows.root[band, None] if rows.tall else 1.0
             by_row = shrink is not None and self._by_row(
                 basis * root, np.outer(shrink[band], self.alphas)
@@ -129,7 +132,9 @@ class RidgeSpectrum:
                 leverages[:, 1:],
             )
             residual += free_residual[..., None]
-            yield _divide(residual, leverage + free_leverage[:, None], rows.root[band])
+            return condense(_divide(residual, leverage + free_leverage[:, None], rows.root[band]))
+
+        return _by_bands(errors, rows)
 
     def _by_row(self, basis: Floats, alphas: Floats) -> tuple[Floats, Floats]:
         """The unfitted residual and leverage, if each row has alphas of its own."""
@@ -146,8 +151,17 @@ class RidgeSpectrum:
         return self.rows.expand(shrunk @ self.vectors.T)
 
 
-def _height(rows: WeightedRows) -> int:
-    return max(BAND // (len(rows.gram) + len(rows.y)), 256)
+def _threads_for(rows: WeightedRows, n_products: float) -> int | None:
+    return rows.settings.n_threads if n_products > WORTH_THREADS else 1
+
+
+def _by_bands(function: Callable[[slice], Floats], rows: WeightedRows) -> Floats:
+    n, height = len(rows.root), max(BAND // (len(rows.gram) + len(rows.y)), 256)
+    if n <= height:
+        return function(slice(None))
+    bands = [slice(top, top + height) for top in range(0, n, height)]
+    n_threads = _threads_for(rows, rows.design.size * len(rows.gram))
+    return np.concatenate(map_threads(function, bands, n_threads))
 
 
 def _row_squares(matrices: Iterable[Floats]) -> Floats:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 from functools import reduce
+from operator import iadd
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from ._inputs import Floats
 from ._options import Settings
 from ._results import Path
 from ._storage import stored_for_speed
-from ._threads import map_threads
+from ._threads import WORTH_THREADS, is_cancelled, map_threads
 from ._views import LARGE_OFFSET, SMALL_OFFSET, Statistics, centre_rows, monitor_for, view_of
 from .core.matrix import View
 from .core.products import RowProducts, centre_sums
@@ -111,25 +113,41 @@ def row_products_cost(design: Design) -> float:
     return 5 * float(pairs) + 20 * n * n
 
 
-def row_products(design: Design, view: View, gain: Floats | None = None) -> Floats:
+def row_products(
+    design: Design, view: View, settings: Settings, gain: Floats | None = None
+) -> Floats:
     """Z @ Z.T, for Z = (X - centre) * gain."""
-    X, n, centre = design.values, design.shape[0], Statistics.of(view).centre
-    at_once = gain is None and X.dtype == float and n * X.size < CHUNK_FLOPS
-    if design.is_sparse or (at_once and view.largest_offset < SMALL_OFFSET):
+    X, (n, p), centre = design.values, design.shape, Statistics.of(view).centre
+    if design.is_sparse:
         X = X.astype(np.float64, copy=False)
         X, centre = (X, centre) if gain is None else (X * gain, centre * gain)
-        overlap = X @ centre - centre @ centre / 2
-        result = (X @ X.T).toarray() if design.is_sparse else X @ X.T
-        result -= overlap
-        result -= overlap[:, None]
-        return result
-    result, step = np.zeros((n, n)), max(min(int(CHUNK_FLOPS / n**2), CHUNK_ENTRIES // 8 // n), 512)
-    for first in range(0, len(centre), step):
-        chunk = X[:, first : first + step] - centre[first : first + step]
+        return _centre_products((X @ X.T).toarray(), X, centre)
+    in_place = gain is None and X.dtype == float and view.largest_offset < SMALL_OFFSET
+    n_shares = 1 if n * n * p < 2 * WORTH_THREADS or 64 * n * n > settings.memory_budget else 2
+    step = max(min(int(CHUNK_FLOPS / n**2), p if in_place else CHUNK_ENTRIES // n), 512)
+
+    def chunk_products(columns: slice) -> Floats:
+        if is_cancelled():
+            raise KeyboardInterrupt
+        chunk = X[:, columns] if in_place else X[:, columns] - centre[columns]
         if gain is not None:
-            chunk *= gain[first : first + step]
-        result += chunk @ chunk.T
-    return result
+            chunk *= gain[columns]
+        return chunk @ chunk.T
+
+    def add_up(share: int) -> Floats:
+        first, stop = p * share // n_shares, p * (share + 1) // n_shares
+        chunks = (slice(left, min(left + step, stop)) for left in range(first, stop, step))
+        return reduce(iadd, map(chunk_products, chunks))
+
+    result = reduce(iadd, map_threads(add_up, range(n_shares), settings.n_threads))
+    return _centre_products(result, X, centre) if in_place else result
+
+
+def _centre_products(products: Floats, X: Any, centre: Floats) -> Floats:
+    overlap = X @ centre - centre @ centre / 2
+    products -= overlap
+    products -= overlap[:, None]
+    return products
 
 
 def moments_of(data: Data, settings: Settings) -> Moments:
@@ -202,7 +220,7 @@ def _part_sums(
 
     map_threads(add_up, range(n_shares), settings.n_threads)
     with np.errstate(invalid="ignore", over="ignore"):
-        total = reduce(lambda a, b: np.add(a, b, out=a), sums)
+        total = reduce(iadd, sums)
     if not np.isfinite(total.diagonal(0, 1, 2)).all():
         view_of(data, settings, None)  # names the column, if X is at fault
         raise ValueError("X or y has a value too large to square")

@@ -13,7 +13,7 @@ from ._moments import gram_cost, row_products_cost
 from ._options import Settings
 from ._spectrum import convergence_rate, ideal_rate, mean_eigenvalue
 from ._storage import stored_for_speed
-from ._views import LARGE_OFFSET, Statistics
+from ._views import LARGE_OFFSET, Statistics, monitor_for
 from ._wide_ridge import AFFORDABLE, LEAST_ALPHA, exactness_allowance
 
 MOST_STEPS = 100  # of conjugate gradients, before a preconditioned method would be better
@@ -102,7 +102,7 @@ def _gram_product(rows: WeightedRows) -> Callable[[Floats], Floats]:
     X, weight, root, centre = rows.design, rows.data.weight, rows.root, rows.centre
     if X.is_sparse and not rows.tall and X.size < SHORT * X.shape[1]:
         X = X if X.rows is X.values else Design.of(X.rows, to_multiply=True)
-    transposed, monitor = Design.of(X.values.T, to_multiply=True), rows.monitor
+    transposed, monitor = Design.of(X.values.T, to_multiply=True), monitor_for(rows.settings)
 
     def tall(vectors: Floats) -> Floats:
         fitted = X.times(vectors.T, monitor)

@@ -10,6 +10,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 SMALL = 20_000  # entries of X below which threads cost more than they save
+WORTH_THREADS = 4e7  # multiplications in BLAS that pay for starting a pool
 _worker = threading.local()
 
 

@@ -84,7 +84,9 @@ def by_cholesky(problem: Problem, root: Floats, least_curvature: float) -> Basis
     """From X X', unless its rounding could matter because the loss curves less than this."""
     view, n = problem.view, problem.view.matrix.n_rows
     assert problem.design is not None
-    kernel = row_products(problem.design, view, None if (root == 1).all() else root)
+    kernel = row_products(
+        problem.design, view, problem.settings, None if (root == 1).all() else root
+    )
     factor, pivots, rank, _ = lapack.dpstrf(kernel.T, lower=1, overwrite_a=1)
     factor, pivots = np.tril(factor[:, :rank]), pivots - 1
     independent = rank and rank >= n - problem.settings.fit_intercept

@@ -1,7 +1,7 @@
 """The few BLAS and LAPACK calls in use, by value. Matrices are column-major."""
 
 from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrsm
-from scipy.linalg.cython_lapack cimport dpotrf, dpotrs, dsyev
+from scipy.linalg.cython_lapack cimport dpotrf, dpotrs, dsyev, dtrtri
 
 
 cdef inline void add_cross(int rows, int n_a, const double* a, int lda, int n_b, const double* b,
@@ -38,6 +38,12 @@ cdef inline bint factorise(int size, double* a, int ld) noexcept nogil:
     cdef int info
     dpotrf("L", &size, a, &ld, &info)
     return info == 0
+
+
+cdef inline void invert_lower(int size, double* a, int ld) noexcept nogil:
+    # tril(a) = inv(tril(a))
+    cdef int info
+    dtrtri("L", "N", &size, a, &ld, &info)
 
 
 cdef inline void solve_factorised(int size, int width, double* lower, int ld, double* b,

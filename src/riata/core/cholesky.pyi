@@ -1,3 +1,4 @@
+import numpy as np
 from typing_extensions import disjoint_base
 
 from .memory import Arena
@@ -6,3 +7,5 @@ from .monitor import Monitor
 @disjoint_base
 class Cholesky(Arena):
     def __init__(self, monitor: Monitor) -> None: ...
+
+def invert_root(matrix: np.ndarray) -> np.ndarray: ...

@@ -177,10 +177,9 @@ class RidgeCV(Regressor, Scored):
         dtype: type,
     ) -> Floats:
         """Scores as (n_choices, n_rows, 1, n_alphas). A scorer judges all the rows as one."""
-        bands, scorer = fits.held_out(), self._scorer()
-        if y.ndim > 1 and not (scorer or self.store_cv_results or self.alpha_per_target):
-            bands = (np.sqrt(np.mean(band**2, axis=1, keepdims=True)) for band in bands)
-        errors = np.concatenate(list(bands))
+        scorer = self._scorer()
+        pools = y.ndim > 1 and not (scorer or self.store_cv_results or self.alpha_per_target)
+        errors = fits.held_out(_root_mean_square if pools else np.asarray)
         if scorer is None:
             results = errors**2 * weight[:, None, None]
             scores = -(results if self.alpha_per_target else results.mean(axis=1, keepdims=True))
@@ -200,6 +199,10 @@ class RidgeCV(Regressor, Scored):
         if self.store_cv_results:
             self.cv_results_: np.ndarray = results.reshape(*y.shape, -1).astype(dtype)
         return scores.swapaxes(0, 1)[:, :, None]
+
+
+def _root_mean_square(errors: Floats) -> Floats:
+    return np.sqrt(np.mean(errors**2, axis=1, keepdims=True))
 
 
 def _as_ridge(coef: Floats, intercept: Any) -> Ridge:
