@@ -87,7 +87,7 @@ class WeightedRows:
 
     @cached_property
     def gram_size(self) -> float:
-        return float(np.vdot(self.gram, self.gram)) ** 0.5
+        return float(np.linalg.norm(self.gram))
 
     def resolves(self, alpha: float) -> bool:
         """Whether rounding in the Gram matrix is negligible beside alpha."""

@@ -11,12 +11,12 @@ from ._direct_ridge import Solution, WeightedRows
 from ._inputs import Floats
 from ._moments import gram_cost, row_products_cost
 from ._options import Settings
-from ._spectrum import convergence_rate, ideal_rate, mean_eigenvalue
+from ._spectrum import convergence_rate, ideal_rate, mean_eigenvalue, product_cost
 from ._storage import stored_for_speed
 from ._views import LARGE_OFFSET, Statistics, monitor_for
 from ._wide_ridge import AFFORDABLE, LEAST_ALPHA, exactness_allowance
 
-MOST_STEPS = 100  # of conjugate gradients, before a preconditioned method would be better
+MOST_STEPS = 3000  # of conjugate gradients, where there is no factor to turn to
 DEAREST_FACTOR = 1500  # steps, for which it still beats the general solver on a hard problem
 EXACT = 1e-10  # the relative residual that stands in for a factor's
 SHORT = 16  # entries of a column, below which passes by rows are several times quicker
@@ -35,7 +35,7 @@ def solve_ridge(
     cost += len(set(alphas.tolist())) * 0.012 * size**3
     has_room = 24 * size**2 <= settings.memory_budget
     exact = has_room and cost <= exactness_allowance(settings.tol)
-    step_cost = 4e4 + 2 * data.lean.matrix.pass_cost * (1 + (len(alphas) - 1) / 4)
+    step_cost = 4e4 + 2 * product_cost(data.lean) * (1 + (len(alphas) - 1) / 4)
     budget = cost / step_cost if has_room else np.inf
     iterates = not has_room or _steps_suffice(data.lean, alphas.min(), settings.tol, exact, budget)
     if exact and not iterates and p < n and len(alphas) == 1 and not data.lean.is_sparse:

@@ -209,6 +209,6 @@ def full_gram_pays(data: Data, settings: Settings, n_alphas: int, entering: floa
     if 64 * p * p > settings.memory_budget or p * p * n_outputs > 20 * pass_cost:
         return False  # it is too large to hold, or to sweep over
     checks = min(n_alphas + 1, 4) * (0.2 + 0.8 / n_outputs)  # outputs share these passes
-    passes = checks + entering * (12 + 0.6 * n_alphas)
+    passes = checks + entering * (12 - 6 * p / n + 0.6 * n_alphas)  # its own sweeps are not free
     # The working set would need a Gram matrix of its own too.
     return pass_cost * passes + 3 * n * n_alphas + entering**2 * cost / 2 > cost + 5e4

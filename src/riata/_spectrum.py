@@ -7,6 +7,11 @@ from ._design import Design
 SAMPLE = 32  # rows
 
 
+def product_cost(design: Design) -> float:
+    """Nanoseconds for each of many products with a vector. Sparse X can go by its longer lines."""
+    return min(design.matrix.pass_cost, 2 * design.size + sum(design.shape))
+
+
 def mean_eigenvalue(design: Design) -> float:
     """Roughly, for the smaller of X'X/n and XX'/n."""
     entries = design.entries.ravel("K")

@@ -19,7 +19,7 @@ from ._inputs import Floats
 from ._moments import row_products, row_products_cost
 from ._penalties import column_factors
 from ._problem import Problem, pose
-from ._spectrum import convergence_rate
+from ._spectrum import convergence_rate, ideal_rate, product_cost
 from ._views import Statistics
 
 AFFORDABLE = 4e7  # nanoseconds
@@ -42,9 +42,11 @@ def _reduction_pays(problem: Problem, design: Design, n_alphas: int) -> bool:
     # The solver spends less on making a curved loss exact.
     if cost <= exactness_allowance(tol) / (1 if type(problem.settings.family) is Gaussian else 10):
         return True
-    spared = max(design.matrix.pass_cost - 0.2 * n * n, 0) * len(problem.data.y)
+    spared = max(product_cost(design) - 0.2 * n * n, 0) * len(problem.data.y)
     saving = (90 + 60 * n_alphas) * spared * _digits(tol)
-    return cost < saving and (cost < 0.4 * saving or convergence_rate(design) > 0.45)
+    if 0.4 * saving <= cost < saving:  # only if correlated columns would slow the iterations
+        return convergence_rate(design) > max(ideal_rate(design), 0.45)
+    return cost < saving
 
 
 def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> "RowSpan | None":

@@ -83,14 +83,17 @@ cdef class DeferredColumns(Columns):
             self.settle()
             return False
         cdef double total = kernels.total(self.n_rows, vector)
-        self.view.correlate_all(vector, 1, self.by_column, self.monitor)
+        cdef const double* product = self.view.product
+        if self.n_passes > 2 or not self.view.is_probe(vector):
+            self.view.correlate_all(vector, 1, self.by_column, self.monitor)
+            product = self.by_column
         for i in range(count):
             if slots[i] < self.held.count:
                 out[slots[i]] = self.held.dot(slots[i], vector, NULL)
             else:
                 j = self.column[slots[i]]
                 out[slots[i]] = gain_of(self.view.gain, j) * (
-                    self.by_column[j] + (self.view.centre[j] - self.centre(j)) * total)
+                    product[j] + (self.view.centre[j] - self.centre(j)) * total)
         return True
 
     cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,

@@ -49,7 +49,7 @@ cdef class Descent(Arena):
 
     cdef int run(self, Goal goal) except -1 nogil:
         """Descend in rounds of sweeps and a step on the support. Leave the certificate current."""
-        cdef double error = 0.1, work = 0, forecast = 0
+        cdef double error = 0.1, work = 0, forecast = 0, excess
         cdef Py_ssize_t n_rounds = 0, n_extra = 0
         if not self.working_set.frozen:
             self.working_set.columns.settle()
@@ -72,7 +72,8 @@ cdef class Descent(Arena):
                 self.anderson.audit(self.working_set, self.certificate.correlation, n_rounds == 0)
             error, n_rounds = self.error(), n_rounds + 1
             if not self.factored and self.progress > 0 and error < 1:
-                self.error_per_step = error / self.progress
+                excess = self.certificate.violation / tightest(goal.tol) if goal.exact else 0
+                self.error_per_step = max(error, excess * goal.tol) / self.progress
             if error <= goal.tol:
                 n_extra += 1
                 if (not goal.exact or self.certificate.violation <= tightest(goal.tol)
@@ -143,8 +144,10 @@ cdef class Descent(Arena):
                 self.use(self.covariance_updates)
             # Along a path the support is usually right, so one round can finish.
             last = self.goal.exact and self.planner.horizon > 1 and self.hessian.loss.quadratic
+            # A norm's curvature soon turns away from its factor's, and blocks may want to enter.
+            most_steps = 5 if self.working_set.penalty.curved and not self.goal.exact else 20
             self.support.run(self.model, self.working_set.n_blocks, True, 1e-10 if last else 1e-4,
-                             20)
+                             most_steps)
         elif self.iterations_left > 0 and self.is_smooth():
             n_steps = self.support.run(self.model, n_movable(self.working_set), False,
                                        reduction if self.hessian.loss.quadratic else 0.1,

@@ -121,6 +121,14 @@ cdef class View(Arena):
                     self.norm[j] *= self.gain[j]
             clear(0 if fit_intercept else p, self.centre)
 
+    cdef bint is_probe(self, const double* vector) noexcept nogil:
+        """To rounding, as the null model's residual mostly is."""
+        cdef Py_ssize_t i
+        cdef double apart = 0
+        for i in range(self.matrix.n_rows):
+            apart += fabs(vector[i] - self.probe[i])
+        return apart <= 1e-14 * self.probe_size
+
     cdef bint subtract_probe(self, const double* vector, double* out) noexcept nogil:
         """Set `out` so that its product with X is the vector's less the probe's, if that pays.
 

@@ -132,7 +132,9 @@ cdef class QuasiNewton(Arena):
         cdef Py_ssize_t b, i, j, v, m = self.working_set.size
         cdef double alpha = self.working_set.penalty.alpha
         cdef Block* block
-        self.reserve(&self.ridge, (5 + 2 * DEPTH) * m)
+        if m != self.size:
+            self.size, self.count, self.age = m, 0, RESCALING
+            self.ridge = <double*>self.allot((5 + 2 * DEPTH) * m * sizeof(double))
         self.reserve(&self.common, self.working_set.columns.count)
         self.reserve(&self.totals, self.hessian.n_outputs)
         self.mean = self.ridge + (3 + 2 * DEPTH) * m
@@ -146,8 +148,6 @@ cdef class QuasiNewton(Arena):
                 if j >= 0 and not self.working_set.columns.centred:
                     self.mean[v] = (self.working_set.view.centre[j]
                                     * gain_of(self.working_set.view.gain, j))
-        if m != self.size:
-            self.size, self.count, self.age = m, 0, RESCALING
         for i in range(min(self.count, <Py_ssize_t>DEPTH)):
             kernels.weighted_axpy(m, 1 - self.alpha / alpha, self.moves + i * m,
                                   self.changes + i * m, self.ridge)
