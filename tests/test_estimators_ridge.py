@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from reference import simulate
 from sklearn import linear_model
 
@@ -87,3 +87,35 @@ def test_ridge_turns_to_a_factor_when_conjugate_gradients_are_slow(shape):
     model = riata.Ridge(tol=1e-2).fit(X, y)
     assert model.n_iter_ == 1
     assert_allclose(model.coef_, linear_model.Ridge().fit(X, y).coef_, atol=1e-8)
+
+
+def closed_form(X, Y, weight, alpha, fit_intercept):
+    X = X - fit_intercept * np.average(X, 0, weight)
+    Y = Y - fit_intercept * np.average(Y, 0, weight)
+    gram = X.T * weight @ X + alpha * np.eye(X.shape[1])
+    return np.linalg.solve(gram, X.T * weight @ Y).T
+
+
+@pytest.mark.parametrize("storage", [sp.csr_array, sp.csc_array])
+@pytest.mark.parametrize("shape", [(900, 1500), (2500, 1000)])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.parametrize("weights", [[1.0], [0.0, 1.0, 2.0]])
+def test_conjugate_gradients_are_as_good_as_a_cheap_factor(storage, shape, fit_intercept, weights):
+    rng = np.random.default_rng(0)
+    X = rng.random(shape) * (rng.random(shape) < 0.004)
+    Y, weight = rng.standard_normal((len(X), 3)) + 5, np.resize(weights, len(X))
+    model = riata.Ridge(3.0, fit_intercept=fit_intercept).fit(storage(X), Y, weight)
+    assert model.n_iter_.min() > 10
+    assert_allclose(model.coef_, closed_form(X, Y, weight, 3.0, fit_intercept), atol=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(4000, 150), (420, 1000), (700, 690)])
+@pytest.mark.parametrize("offset", [0, 100])
+def test_leave_one_out_is_the_same_on_any_number_of_threads(shape, offset):
+    X, y, _ = simulate("gaussian", *shape)
+    one, two = (riata.leave_one_out(X + offset, y, [0.5, 0.05], n_threads=k) for k in (1, 2))
+    assert_array_equal(one.loss, two.loss)
+    theirs = linear_model.RidgeCV(one.alphas * (len(y) - 1), store_cv_results=True).fit(X, y)
+    assert_allclose(one.loss, theirs.cv_results_, rtol=1e-6, atol=1e-10)
+    ours = riata.RidgeCV(theirs.alphas, store_cv_results=True).fit(X + offset, y)
+    assert_allclose(ours.cv_results_, theirs.cv_results_, rtol=1e-6, atol=1e-10)

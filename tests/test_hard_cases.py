@@ -338,3 +338,23 @@ def test_leave_one_out_with_constant_columns_predicts_the_others_mean():
     y = np.arange(20.0)
     loss = riata.leave_one_out(np.ones((20, 2)), y, [1, 0.1]).loss
     assert_allclose(loss.T, [(y - (y.sum() - y) / 19) ** 2] * 2)
+
+
+@pytest.mark.parametrize("l1_ratio", [0.5, 1])
+def test_sweeps_that_spare_a_factor_still_reach_rounding_level(l1_ratio):
+    rng = np.random.default_rng(0)
+    X = sp.csc_array(rng.standard_normal((3000, 900)) * (rng.random((3000, 900)) < 0.004))
+    y = rng.standard_normal(3000)
+    fit = riata.solve(X, y, 0.03 * riata.alpha_max(X, y), l1_ratio=l1_ratio)
+    assert fit.n_nonzero > 600
+    assert_optimal(fit, X, y, within=1e-10, l1_ratio=l1_ratio)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_separable_classes_under_a_weak_ridge_take_few_iterations(seed):
+    rng = np.random.default_rng(seed)
+    X = sp.csr_array(7 * rng.random((1000, 9000)) * (rng.random((1000, 9000)) < 0.02))
+    y = (X[:, :40] @ rng.standard_normal((40, 3)) + rng.gumbel(size=(1000, 3))).argmax(axis=1)
+    fit = riata.solve(X, y, 1e-3, family="multinomial", l1_ratio=0, memory_budget=3e7)
+    assert fit.converged
+    assert fit.n_iter < 55

@@ -147,3 +147,24 @@ def test_dense_float32_is_predicted_in_full_precision_without_a_wide_copy(order,
 def test_a_design_refuses_a_factor_of_the_wrong_length(storage):
     with pytest.raises(ValueError, match="100 columns, but its factor has 105 rows"):
         riata.Design(storage(np.ones((1000, 100)))) @ np.ones(105)
+
+
+@pytest.mark.parametrize("storage", [sp.csr_array, sp.csc_array])
+@pytest.mark.parametrize("width", [2, 3, 4, 5, 7, 8, 14, 16, 35])
+def test_sparse_products_of_any_width(storage, width):
+    X = storage(words(50, 60, 6, np.float32, np.int64)[0])
+    right = np.random.default_rng(0).standard_normal((60, width))
+    assert_allclose(riata.Design(X) @ right, X.toarray() @ right, atol=1e-13)
+
+
+@pytest.mark.parametrize("n_outputs", [2, 3, 5, 21])
+@pytest.mark.parametrize(("family", "l1_ratio"), [("multinomial", 0), ("gaussian", 0.5)])
+def test_sparse_columns_are_read_once_for_all_outputs(family, l1_ratio, n_outputs):
+    X, y = words(1500, 700, 20)
+    labels = np.argsort(np.argsort(y)) * n_outputs // len(y)
+    y = labels if family == "multinomial" else np.eye(n_outputs)[labels]
+    options = dict(family=family, l1_ratio=l1_ratio, sample_weight=np.arange(1500) % 3)
+    fit = riata.solve(X, y, 1e-3, update="auto" if l1_ratio == 0 else "residual", **options)
+    best = riata.solve(X.toarray(), y, 1e-3, tol=1e-11, **options)
+    assert -1e-10 <= fit.objective - best.objective <= fit.gap + 1e-12 <= 1e-6 * fit.objective
+    assert_allclose(fit.coef, best.coef, atol=5e-3)

@@ -1,8 +1,9 @@
-"""Dense X that is read through a sparse copy gives the answers that it would give as it is."""
+"""X that is read through a copy in other storage gives the answers that it would give as it is."""
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import riata
@@ -137,3 +138,16 @@ def test_a_flaw_is_named(flaw, rows):
     X[rows, 3] = flaw
     with pytest.raises(ValueError, match="column 'x3'"):
         riata.path(pd.DataFrame(X).add_prefix("x"), y)
+
+
+@pytest.mark.parametrize("storage", [sp.csr_array, sp.csc_array])
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_sparse_x_with_few_zeros_is_read_through_a_dense_copy(storage, family):
+    rng = np.random.default_rng(0)
+    X = storage(rng.standard_normal((3000, 90)) * (rng.random((3000, 90)) < 0.5))
+    y = X[:, :9].sum(axis=1) + rng.standard_normal(3000) > 0
+    design, options = riata.Design(X), dict(family=family, standardize=True, **TIGHT)
+    as_it_is = riata.path(design, y, 5, 0.01, memory_budget=2e6, **options)
+    assert "dense" not in design.cache
+    assert_same_path(riata.path(design, y, 5, 0.01, **options), as_it_is)
+    assert "dense" in design.cache
