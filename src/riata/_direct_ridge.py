@@ -65,9 +65,10 @@ class WeightedRows:
         if self.view.largest_offset > LARGE_OFFSET:
             return (self.design.values[band] - centre).__matmul__
         X = self.design if whole else Design.of(self.design.rows[band], to_multiply=True)
+        monitor = monitor_for(self.settings)
 
         def times(right: Floats) -> Floats:
-            product = X.times(right, monitor_for(self.settings))
+            product = X.times(right, monitor)
             product -= centre @ right
             return product
 

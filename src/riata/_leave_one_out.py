@@ -52,6 +52,7 @@ def leave_one_out(
         rows = WeightedRows(data, settings)
         spectrum = RidgeSpectrum(rows, path.alphas * (kept[0] if data.uniform else 1))
         loss = spectrum.held_out(lambda e: (e**2).sum(axis=1), None if data.uniform else kept)
+    loss = np.ascontiguousarray(loss)
     loss[data.weight == 0] = np.nan
     training = np.vdot(rows.y, rows.y) * (1 - path.deviance_ratio)
     return CrossValidation(
@@ -79,7 +80,8 @@ class RidgeFactors:
 
         def errors(band: slice) -> Floats:
             times, root = rows.multiplier(band), rows.root[band]
-            fitted = (times(stacked) * root[:, None]).reshape(-1, *solutions.shape[1:])
+            fitted = np.asfortranarray(times(stacked)) * root[:, None]
+            fitted = fitted.reshape(-1, *solutions.shape[1:])
             leverage = _row_squares(map(times, self.roots)) * rows.data.weight[band, None]
             free_leverage = 1 - rows.mean_leverage[band, None] - leverage
             return condense(_divide(rows.y.T[band, :, None] - fitted, free_leverage, root))
@@ -120,8 +122,9 @@ class RidgeSpectrum:
             by_row = shrink is not None and self._by_row(
                 basis * root, np.outer(shrink[band], self.alphas)
             )
-            parts = basis @ loadings * root
-            leverages = np.square(basis, out=basis) @ shares * root**2
+            # In column-major order, NumPy's loops run along the rows, which are many.
+            parts = (loadings.T @ basis.T).T * root
+            leverages = (shares.T @ np.square(basis, out=basis).T).T * root**2
             # What no amount of fitting explains. It is 0 where the columns span the row.
             free_leverage = 1 - rows.mean_leverage[band] - leverages[:, 0]
             free_residual = rows.y.T[band] - parts[:, :K]
@@ -170,7 +173,8 @@ def _row_squares(matrices: Iterable[Floats]) -> Floats:
 
 def _divide(residual: Floats, free_leverage: Floats, root: Floats) -> Floats:
     """Held-out residuals in the units of y. Rows without weight get 0."""
-    scale = np.where(root[:, None] > 0, free_leverage * root[:, None], np.inf)
+    scale = free_leverage * root[:, None]
+    scale[root == 0] = np.inf
     return residual / scale[:, None]
 
 

@@ -197,7 +197,7 @@ class RidgeCV(Regressor, Scored):
             ]
             scores = np.reshape(verdicts, (1, len(parts), -1))
         if self.store_cv_results:
-            self.cv_results_: np.ndarray = results.reshape(*y.shape, -1).astype(dtype)
+            self.cv_results_: np.ndarray = results.reshape(*y.shape, -1).astype(dtype, "C")
         return scores.swapaxes(0, 1)[:, :, None]
 
 

@@ -68,7 +68,8 @@ class CrossValidated(LinearModel):
         `scores` is (n_folds, n_l1_ratios, n_strengths); higher is better, and the strongest penalty
         comes first. As in scikit-learn, folds count alike. One with no score is left out.
         """
-        scores = scores[~np.isnan(scores).all(axis=(1, 2))]
+        if (undefined := np.isnan(scores)).any():
+            scores = scores[~undefined.all(axis=(1, 2))]
         if not len(scores):
             raise ValueError("the score is undefined in every fold")
         mean = np.fmax(scores.sum(axis=0) / len(scores), -np.inf)  # NaN must not win
