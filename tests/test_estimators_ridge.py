@@ -119,3 +119,13 @@ def test_leave_one_out_is_the_same_on_any_number_of_threads(shape, offset):
     assert_allclose(one.loss, theirs.cv_results_, rtol=1e-6, atol=1e-10)
     ours = riata.RidgeCV(theirs.alphas, store_cv_results=True).fit(X + offset, y)
     assert_allclose(ours.cv_results_, theirs.cv_results_, rtol=1e-6, atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_ridge_iterates_on_independent_columns_and_loses_no_accuracy(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.standard_normal((6000, 600)) + 9, rng.standard_normal((6000, 1))
+    model = riata.Ridge(1e5).fit(X, y)
+    assert model.n_iter_ > 1
+    expected = closed_form(X, y, np.ones(6000), 1e5, True)[0]
+    assert_allclose(model.coef_, expected, atol=1e-8 * abs(expected).max())

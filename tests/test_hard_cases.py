@@ -358,3 +358,14 @@ def test_separable_classes_under_a_weak_ridge_take_few_iterations(seed):
     fit = riata.solve(X, y, 1e-3, family="multinomial", l1_ratio=0, memory_budget=3e7)
     assert fit.converged
     assert fit.n_iter < 55
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson"])
+def test_a_ridge_path_over_many_decades_keeps_its_predictions_true(family):
+    X, y, _ = simulate(family, 3000, 500)
+    options = dict(family=family, l1_ratio=0, tol=1e-9)
+    path = riata.path(X, y, np.geomspace(1e9, 1e-3, 25), **options)
+    for fit in path[20], path[-1]:
+        best = riata.solve(X, y, fit.alpha, **options)
+        assert fit.objective == pytest.approx(best.objective, rel=2e-9)
+        assert_optimal(fit, X, y, within=1e-4, family=family, l1_ratio=0)

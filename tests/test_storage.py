@@ -127,7 +127,7 @@ def test_a_sample_that_misleads_leaves_x_dense():
     X, y = indicators()
     unseen = np.setdiff1d(np.arange(2400), [800, 1600, *(2400 * _storage.SCATTERED).astype(int)])
     X[unseen] += np.random.default_rng(1).standard_normal(X[unseen].shape)
-    assert _storage._sparse_copy(X, True, _storage.DENSEST) is None
+    assert _storage._sparse_copy(X, True, _storage.THIN_BELOW) is None
     assert_same_path(riata.path(X, y, 5, 0.01), riata.path(X[::-1], y[::-1], 5, 0.01))
 
 
@@ -151,3 +151,12 @@ def test_sparse_x_with_few_zeros_is_read_through_a_dense_copy(storage, family):
     assert "dense" not in design.cache
     assert_same_path(riata.path(design, y, 5, 0.01, **options), as_it_is)
     assert "dense" in design.cache
+
+
+@pytest.mark.parametrize("shape", [(120, 400), (203, 1100)])
+def test_small_wide_ridge_is_exact_in_any_storage(shape):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal(shape) * (rng.random(shape) < 0.3) * 10 ** rng.uniform(-2, 2, shape[1])
+    y, options = rng.poisson(1.5, len(X)), dict(family="poisson", l1_ratio=0)
+    sparse, dense = (riata.solve(form, y, 0.01, **options) for form in (sp.csc_array(X), X))
+    assert_allclose(sparse.coef, dense.coef, atol=1e-9)

@@ -21,8 +21,8 @@ FEW_TAKEN = 16  # columns for each that is taken, from which a compiled gather f
 class Design:
     """A feature matrix prepared for many fits, accepted wherever X is.
 
-    Threads may share one. It keeps what fits learn about X alone, such as its Gram matrix, so X
-    must not change while the design is in use.
+    Threads may share one. It keeps what fits learn about X alone, such as its Gram matrix or a
+    copy that is quicker to read, so X must not change while the design is in use.
 
     Parameters
     ----------
@@ -162,7 +162,7 @@ class Design:
         return product.reshape(-1, *right.shape[1:]).astype(dtype, copy=False)
 
     def times(self, right: Floats, monitor: Monitor) -> Floats:
-        """The same for X that has been checked, and a float64 matrix."""
+        """X @ right for a float64 matrix, where X is known to be sound."""
         if self._leaves_to_numpy(right):
             return self._numpy_product(right)
         return self.matrix.multiply(np.ascontiguousarray(right), monitor)

@@ -11,7 +11,6 @@ from ._design import Design
 from ._inputs import Floats
 from ._moments import gram_matrix, row_products
 from ._options import Settings
-from ._storage import stored_for_speed
 from ._views import LARGE_OFFSET, Statistics, centre_rows, monitor_for, view_of
 
 Solution = tuple[Floats, Floats, np.ndarray]  # each target's coefficients, intercept and steps
@@ -27,7 +26,7 @@ class WeightedRows:
     def __init__(self, data: Data, settings: Settings) -> None:
         if data.design.is_operator or data.design.is_remote:
             raise ValueError("leave-one-out errors need X in memory: cross-validate on a few folds")
-        self.data, self.settings = stored_for_speed(data, settings), settings
+        self.data, self.settings = data, settings
         self.view, self.design, shift = view_of(self.data, settings, None)
         self.centre, (n, p) = Statistics.of(self.view).centre, data.design.shape
         self.x_mean = self.centre if shift is None else self.centre + shift

@@ -12,6 +12,7 @@ from ._fit import path as fit_path
 from ._inputs import Floats
 from ._options import Settings
 from ._selection import CrossValidation
+from ._storage import stored_for_speed
 from ._threads import WORTH_THREADS, map_threads, serial_blas
 from .core.cholesky import invert_root
 
@@ -49,7 +50,7 @@ def leave_one_out(
     # A fold's loss is a mean over less weight, which is the same as a weaker penalty.
     kept = 1 - data.weight
     with serial_blas(data.design.size):
-        rows = WeightedRows(data, settings)
+        rows = WeightedRows(stored_for_speed(data, settings), settings)
         spectrum = RidgeSpectrum(rows, path.alphas * (kept[0] if data.uniform else 1))
         loss = spectrum.held_out(lambda e: (e**2).sum(axis=1), None if data.uniform else kept)
     loss = np.ascontiguousarray(loss)

@@ -12,12 +12,12 @@ from ._inputs import Floats
 from ._moments import gram_cost, row_products_cost
 from ._options import Settings
 from ._spectrum import convergence_rate, ideal_rate, mean_eigenvalue, product_cost
-from ._storage import stored_for_speed
+from ._storage import is_worth_filling, stored_for_speed
 from ._views import LARGE_OFFSET, Statistics, monitor_for
-from ._wide_ridge import AFFORDABLE, LEAST_ALPHA, exactness_allowance
+from ._wide_ridge import LEAST_ALPHA, is_worth_exactness
 
 MOST_STEPS = 3000  # of conjugate gradients, where there is no factor to turn to
-DEAREST_FACTOR = 1500  # steps, for which it still beats the general solver on a hard problem
+DEAREST_FACTOR = 2e9  # nanoseconds, past which the general solver may be quicker
 EXACT = 1e-10  # the relative residual that stands in for a factor's
 SHORT = 16  # entries of a column, below which passes by rows are several times quicker
 TINY = np.finfo(float).tiny
@@ -30,31 +30,38 @@ def solve_ridge(
     (n, p), size = design.shape, min(design.shape)
     if design.is_operator or design.is_remote:
         return None
-    data = stored_for_speed(Data.of(design, targets, settings), settings)
+    data = Data.of(design, targets, settings)
+    data = data if design.is_sparse else stored_for_speed(data, settings)
     cost = gram_cost(data) if p < n else row_products_cost(data.lean)
+    if is_worth_filling(design, settings):
+        cost = min(cost, n * p * (3 + 0.025 * size))
     cost += len(set(alphas.tolist())) * 0.012 * size**3
-    has_room = 24 * size**2 <= settings.memory_budget
-    exact = has_room and cost <= exactness_allowance(settings.tol)
-    step_cost = 4e4 + 2 * product_cost(data.lean) * (1 + (len(alphas) - 1) / 4)
-    budget = cost / step_cost if has_room else np.inf
-    iterates = not has_room or _steps_suffice(data.lean, alphas.min(), settings.tol, exact, budget)
-    if exact and not iterates and p < n and len(alphas) == 1 and not data.lean.is_sparse:
+    has_room, pass_cost = 24 * size**2 <= settings.memory_budget, product_cost(data.lean)
+    exact = has_room and is_worth_exactness(cost, 60 * pass_cost * len(alphas), settings.tol)
+    factor_steps = cost / (4e4 + pass_cost * (3 + len(alphas)) / 2)  # that cost as much as it
+    rows = None
+    if not has_room or _steps_suffice(data.lean, alphas.min(), settings.tol, exact, factor_steps):
+        rows = WeightedRows(data, settings)
+        most_steps = min(settings.max_iter, MOST_STEPS, factor_steps if has_room else np.inf)
+        if solution := _iterate(rows, alphas, exact, int(most_steps)):
+            return solution
+    elif exact and p * p < 40 * n and p < n and len(alphas) == 1 and not data.lean.is_sparse:
         return None  # the general solver finds X'y in the same pass as X'X
-    rows, most_steps = WeightedRows(data, settings), int(min(settings.max_iter, MOST_STEPS, budget))
-    if iterates and (solution := _iterate(rows, alphas, exact, most_steps)):
-        return solution
-    affordable = has_room and (budget <= DEAREST_FACTOR or cost <= 50 * AFFORDABLE)
-    return rows.solve(alphas) if affordable and rows.resolves(alphas.min()) else None
+    if not has_room or (factor_steps > MOST_STEPS / 2 and cost > DEAREST_FACTOR):
+        return None
+    if rows is None or is_worth_filling(design, settings):
+        rows = WeightedRows(stored_for_speed(data, settings), settings)
+    return rows.solve(alphas) if rows.resolves(alphas.min()) else None
 
 
-def _steps_suffice(design: Design, alpha: float, tol: float, exact: bool, budget: float) -> bool:
+def _steps_suffice(design: Design, alpha: float, tol: float, exact: bool, steps: float) -> bool:
     """Whether so many steps of conjugate gradients are likely to be more than enough."""
-    if budget < 8 or alpha == 0:
+    if steps < 8 or alpha == 0:
         return False
     share = alpha / (alpha + mean_eigenvalue(design))  # the penalty's, of the curvature
     fall = log(EXACT) if exact else log(max(min(tol, 1) * share, TINY)) / 2
     return all(  # the first is the quicker to find
-        fall > 0.7 * budget * log(max(rate(design) * (1 - share), 0.01))
+        fall > 0.7 * steps * log(max(rate(design) * (1 - share), 0.01))
         for rate in (ideal_rate, convergence_rate)
     )
 

@@ -13,8 +13,9 @@ from ._threads import is_cancelled
 from .core.monitor import Monitor
 from .core.thin import compress
 
-DENSEST = 0.135  # share of the entries up to which sparse passes and products are quicker
-SPARSEST = 0.25  # and from which dense ones are
+THIN_BELOW = 0.135  # share of the entries up to which sparse passes and products are quicker
+FILL_ABOVE = 0.25  # and from which dense ones are
+SMALL = 100_000  # entries, below which storage matters little
 SLACK = 1.3  # for a sample that misleads
 ENTRY_BYTES = 24  # stored by columns, and by rows too
 SCATTERED = np.arange(1, 129) * 0.5 * (5**0.5 - 1) % 1  # places in [0, 1) that follow no period
@@ -28,20 +29,26 @@ def spare_memory(design: Design, settings: Settings) -> float:
 
 
 def stored_for_speed(data: Data, settings: Settings) -> Data:
-    """The data on a copy of X, if that pays in a long fit. It costs about three passes."""
-    design = data.design
-    if design.size < 100_000 or design.is_operator or design.is_remote:
+    """The data on a copy of X, if that pays in a long fit. It costs a few passes."""
+    design, (n, p) = data.design, data.design.shape
+    if n * p < SMALL or design.is_operator or design.is_remote:
         return data
     if settings.solver == "gradient" or settings.batch_size:
         return data
-    return (_filled if design.is_sparse else _thinned)(data, settings)
+    if is_worth_filling(design, settings):
+        return _filled(data)
+    return data if design.is_sparse else _thinned(data, settings)
 
 
-def _filled(data: Data, settings: Settings) -> Data:
-    """Sparse X with few zeros becomes dense."""
-    design, (n, p) = data.design, data.design.shape
-    if design.size < SPARSEST * n * p or 8 * n * p > spare_memory(design, settings):
-        return data
+def is_worth_filling(design: Design, settings: Settings) -> bool:
+    """Whether X is sparse with so few zeros that dense products beat sparse ones."""
+    size = design.shape[0] * design.shape[1]
+    full = design.is_sparse and design.size >= FILL_ABOVE * size
+    return full and SMALL <= size <= spare_memory(design, settings) / 8
+
+
+def _filled(data: Data) -> Data:
+    design = data.design
     if "dense" not in design.cache:
         design.cache["dense"] = Design.of(design.values.toarray())
         design.cache["dense"].feature_names = design.feature_names
@@ -55,7 +62,7 @@ def _thinned(data: Data, settings: Settings) -> Data:
         return data
     # Sweeps over coupled classes look up three vectors for each entry.
     coupled = data.schema.family.ignores_shifts and len(data.y) > 1 and settings.l1_ratio > 0
-    densest = DENSEST / (3 if coupled else 1)
+    densest = THIN_BELOW / (3 if coupled else 1)
     densest = min(densest, spare_memory(design, settings) / (ENTRY_BYTES * SLACK * design.size))
     if (key := ("thin", settings.fit_intercept, densest)) not in design.cache:
         design.cache[key] = _sparse_copy(design.values, settings.fit_intercept, densest)

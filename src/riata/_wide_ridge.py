@@ -14,37 +14,42 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular, svd
 
 from ._design import Design
-from ._families import Gaussian
 from ._inputs import Floats
 from ._moments import row_products, row_products_cost
 from ._penalties import column_factors
 from ._problem import Problem, pose
-from ._spectrum import convergence_rate, ideal_rate, product_cost
+from ._spectrum import convergence_rate, ideal_rate, mean_eigenvalue, product_cost
 from ._views import Statistics
 
-AFFORDABLE = 4e7  # nanoseconds
+AFFORDABLE = 4e7  # nanoseconds that an exact answer is worth, however quick iterating might be
 LEAST_ALPHA = 1e-9  # of the total variance; with less curvature, rounding in X X' could matter
 
 
 def _digits(tol: float) -> float:
-    """As a share of the default's."""
+    """The accuracy asked for, as a share of the default's."""
     return -log10(min(max(tol, 1e-6), 1)) / 6
 
 
-def exactness_allowance(tol: float) -> float:
-    """Nanoseconds that an exact answer is worth. A loose tol asks for speed."""
-    return AFFORDABLE * _digits(tol) ** 4
+def is_worth_exactness(cost: float, usual_cost: float, tol: float) -> bool:
+    """Whether to spend `cost` on a direct method, given that of iterating to the default tol."""
+    return cost <= max(usual_cost * _digits(tol), AFFORDABLE * _digits(tol) ** 4)
 
 
-def _reduction_pays(problem: Problem, design: Design, n_alphas: int) -> bool:
-    (n, _), tol = design.shape, problem.settings.tol
-    cost = row_products_cost(design) + 0.08 * n**3
-    # The solver spends less on making a curved loss exact.
-    if cost <= exactness_allowance(tol) / (1 if type(problem.settings.family) is Gaussian else 10):
-        return True
+def _reduction_pays(problem: Problem, design: Design, n_alphas: int, lowest: float | None) -> bool:
+    n, tol, curved = (
+        design.shape[0],
+        problem.settings.tol,
+        problem.settings.family.name != "gaussian",
+    )
+    factoring = 0.08 * n**3
+    cost = row_products_cost(design) + factoring
+    if is_worth_exactness(cost, 0, tol):
+        # At this size a curved loss is not made exact, and a strong penalty takes few steps.
+        large = curved and factoring > AFFORDABLE / 10
+        return not (large and lowest and 4 * lowest > mean_eigenvalue(design))
     spared = max(product_cost(design) - 0.2 * n * n, 0) * len(problem.data.y)
     saving = (90 + 60 * n_alphas) * spared * _digits(tol)
-    if 0.4 * saving <= cost < saving:  # only if correlated columns would slow the iterations
+    if curved and 0.4 * saving <= cost < saving:  # only if correlated columns slow the steps
         return convergence_rate(design) > max(ideal_rate(design), 0.45)
     return cost < saving
 
@@ -58,7 +63,7 @@ def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> "RowS
     n, p = design.shape
     if settings.coef_init is not None and settings.max_iter < type(settings).max_iter:
         return None  # the start matters
-    if not _reduction_pays(problem, design, n_alphas):
+    if not _reduction_pays(problem, design, n_alphas, lowest):
         return None
     problem.penalty_maker()  # checks the options
     statistics, factor = Statistics.of(problem.view), column_factors(settings, p)

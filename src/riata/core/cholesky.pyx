@@ -122,9 +122,9 @@ cdef class Cholesky(Arena):
 
 
 def invert_root(matrix):
-    """Turn a definite matrix into the upper triangular R with R @ R.T its inverse.
+    """Overwrite a definite matrix with the upper triangular R for which R @ R.T is its inverse.
 
-    SciPy's wrappers would hold the GIL.
+    It reads the upper triangle. SciPy's wrappers would hold the GIL.
     """
     cdef Arena arrays = Arena()
     cdef Py_ssize_t i, n = len(matrix)

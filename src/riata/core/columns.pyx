@@ -45,7 +45,10 @@ cdef class Columns(Arena):
 
     cdef const double* interleave(self, const double* vectors, Py_ssize_t width,
                                   Py_ssize_t count) except? NULL nogil:
-        """A copy by rows for `dots` to take in their place, if that pays for so many columns."""
+        """A copy by rows for `dots` to take in their place, if that pays for so many columns.
+
+        It lasts until the next call of this, or of `combine`.
+        """
         return NULL
 
     cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vectors,

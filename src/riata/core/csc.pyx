@@ -1,6 +1,6 @@
 """Sparse X stored by columns."""
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 

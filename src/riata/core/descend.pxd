@@ -36,6 +36,7 @@ cdef class Descent(Arena):
     cdef bint factored
 
     cdef int run(self, Goal goal) except -1 nogil
+    cdef bint may_sweep(self) noexcept nogil
     cdef bint has_stale_factor(self) noexcept nogil
     cdef int sweep_awhile(self) except -1 nogil
     cdef int step_on_support(self, double error) except -1 nogil

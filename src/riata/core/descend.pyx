@@ -54,8 +54,7 @@ cdef class Descent(Arena):
         if not self.working_set.frozen:
             self.working_set.columns.settle()
         self.goal, self.progress = goal, 0
-        self.factored = goal.exact and not self.working_set.penalty.curved and (
-            self.planner.used_factor or self.working_set.frozen or self.sweeper.shuffles)
+        self.factored = goal.exact and not (self.working_set.penalty.curved or self.may_sweep())
         self.n_sweeps = self.n_plain = self.anderson.count = 0
         self.decrease = self.support.decrease = 0
         self.certificate.calibrate(goal.loss)
@@ -91,6 +90,11 @@ cdef class Descent(Arena):
         self.planner.used_factor = self.factored
         self.n_current = self.working_set.size if self.model is self.covariance_updates else 0
         return 0
+
+    cdef bint may_sweep(self) noexcept nogil:
+        """Whether sweeps get the first try at an exact answer, which may spare a dear factor."""
+        return self.hessian.loss.quadratic and not (
+            self.planner.used_factor or self.working_set.frozen or self.sweeper.shuffles)
 
     cdef bint has_stale_factor(self) noexcept nogil:
         """Whether the last alpha left a factor for a curved penalty, on dependent columns."""
@@ -145,7 +149,8 @@ cdef class Descent(Arena):
             # Along a path the support is usually right, so one round can finish.
             last = self.goal.exact and self.planner.horizon > 1 and self.hessian.loss.quadratic
             # A norm's curvature soon turns away from its factor's, and blocks may want to enter.
-            most_steps = 5 if self.working_set.penalty.curved and not self.goal.exact else 20
+            most_steps = 5 if self.working_set.penalty.curved and self.hessian.loss.quadratic and (
+                not self.goal.exact) else 20
             self.support.run(self.model, self.working_set.n_blocks, True, 1e-10 if last else 1e-4,
                              most_steps)
         elif self.iterations_left > 0 and self.is_smooth():

@@ -205,9 +205,10 @@ cdef inline double pair_sum(const double* sums, Py_ssize_t width, Py_ssize_t i,
 
 
 def centre_sums(sums, origin, xx, xy):
-    """Turn the sums for rows [x, y, 1] into covariances, and return the total variance of y.
+    """Turn `RowProducts` of rows [x, y, 1] into covariances; return the total variance of y.
 
-    It fills `xx` and `xy`, and moves `origin` to the means.
+    A pair's sum is split between its two places. This fills `xx` and `xy`, and overwrites `origin`
+    with the means.
     """
     cdef Arena arrays = Arena()
     cdef Py_ssize_t p = len(xx), m = len(origin), width = m + 1, i, j, top, left

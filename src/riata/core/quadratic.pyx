@@ -142,7 +142,10 @@ cdef class ResidualUpdates(Quadratic):
 
 
 cdef class FullResidualUpdates(ResidualUpdates):
-    """With the terms that most fits lack, and that would slow their sweeps of short columns."""
+    """Residual updates for coupled outputs, an entangled loss or a ridge.
+
+    Most fits have none of these, and testing for them would slow sweeps over short columns.
+    """
 
     cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
         cdef double result = ResidualUpdates.correlation(self, state, v)

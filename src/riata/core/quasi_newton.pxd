@@ -29,6 +29,8 @@ cdef class QuasiNewton(Arena):
 
     cdef bint applies(self) noexcept nogil
     cdef int minimise(self, double tol) except -1 nogil
+    cdef int follow_path(self) except -1 nogil
+    cdef double slope(self) noexcept nogil
     cdef int certify(self) except -1 nogil
     cdef int prepare(self) except -1 nogil
     cdef double read_gradient(self) except? -1 nogil

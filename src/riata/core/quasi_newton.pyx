@@ -84,6 +84,8 @@ cdef class QuasiNewton(Arena):
                 self.consider_whitening(step_cost * n_steps * log(least_gap / max(goal, 1e-300))
                                         / max(log(first_gap / least_gap), 1.0))
             self.find_direction()
+            clear(self.newton.size, self.newton.step)
+            self.working_set.add_prediction(self.direction, self.newton.step)
             if self.search_line() == 0:
                 return False
             move = self.moves + self.count % DEPTH * m
@@ -96,6 +98,21 @@ cdef class QuasiNewton(Arena):
             step_cost = min(step_cost or work, work)
             self.rent += work * (n_steps > FREE_STEPS)
             self.whitening_rent += step_cost * (n_steps > FREE_STEPS)
+
+    cdef int follow_path(self) except -1 nogil:
+        """Lengthen the extrapolation: ridge paths are seldom linear in alpha. It reads no X."""
+        cdef Py_ssize_t m = self.working_set.size
+        if m != self.size or not self.applies():
+            return 0
+        self.prepare()
+        copy(m, self.working_set.coef, self.direction)
+        kernels.axpy(m, -1, self.newton.earlier_coef, self.direction)
+        copy(self.newton.size, self.newton.eta, self.newton.step)
+        kernels.axpy(self.newton.size, -1, self.newton.earlier_eta, self.newton.step)
+        self.newton.evaluate()
+        if self.slope() > 1e-5 * self.newton.objective:  # or the search would magnify rounding
+            self.search_line()
+        return 0
 
     cdef int consider_whitening(self, double work_ahead) except -1 nogil:
         """Update it when that is cheap beside the steps since. The first counts those ahead too."""
@@ -243,15 +260,11 @@ cdef class QuasiNewton(Arena):
         """Move to near the least objective along `direction`, which becomes the move made."""
         cdef Py_ssize_t _, m = self.size
         cdef double before = self.newton.objective, length = 0, wanted = 1, slope
-        cdef double start = kernels.dot(m, self.downhill, self.direction)
+        cdef double start = self.slope()
         cdef double low = 0, low_slope = start, high = INFINITY, high_slope = 0, share
-        clear(self.newton.size, self.newton.step)
-        self.working_set.add_prediction(self.direction, self.newton.step)
         for _ in range(12 if start > 0 else 0):
             self.move(wanted - length)
-            length = wanted
-            slope = (kernels.dot(self.newton.size, self.newton.residual, self.newton.step)
-                     - kernels.weighted_dot(m, self.working_set.coef, self.direction, self.ridge))
+            length, slope = wanted, self.slope()
             if fabs(slope) <= 0.25 * start and self.newton.objective <= before:
                 break
             if slope > 0 and self.newton.objective <= before:
@@ -270,6 +283,12 @@ cdef class QuasiNewton(Arena):
             self.newton.restart()
         kernels.rescale(m, self.direction, 0, length, self.direction)
         return length
+
+    cdef double slope(self) noexcept nogil:
+        """How fast the objective falls along `direction`, which moves eta by Newton's `step`."""
+        cdef const double* coef = self.working_set.coef
+        return (kernels.dot(self.newton.size, self.newton.residual, self.newton.step)
+                - kernels.weighted_dot(self.size, coef, self.direction, self.ridge))
 
     cdef int move(self, double length) except -1 nogil:
         kernels.axpy(self.size, length, self.direction, self.working_set.coef)

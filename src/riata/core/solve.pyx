@@ -146,6 +146,8 @@ cdef class Solver(Arena):
         self.planner.horizon = 1 if self.newton.loss.kinked else 1 + min(n_left, 12)
         self.newton.extrapolate(min((self.last_alpha - alpha) / last_step, 1.5)
                                 if last_step > 0 else 0)
+        if last_step > 0:
+            self.quasi_newton.follow_path()
         self.earlier_alpha, self.last_alpha = self.last_alpha, alpha
         if alpha == 0 or self.working_set.columns.remote and (
                 self.working_set.view.matrix.n_columns <= ROUND_TRIP_COLUMNS):

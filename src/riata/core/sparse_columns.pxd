@@ -30,7 +30,6 @@ cdef class SparseColumns(Columns):
 
     cdef Column* plan(self, Py_ssize_t count) except NULL nogil
     cdef int append(self, Py_ssize_t count, bint in_place) except -1 nogil
-    cdef inline Py_ssize_t count_lanes(self, Py_ssize_t width, double count) noexcept nogil
     cdef int combine_interleaved(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
                                  Py_ssize_t width, double* vectors) except -1 nogil
     cdef inline void expect(self, Py_ssize_t slot) noexcept nogil

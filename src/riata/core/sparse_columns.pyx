@@ -17,6 +17,11 @@ cdef enum:
     MOST_LANES = 1024
 
 
+cdef inline Py_ssize_t lanes_for(Py_ssize_t width) noexcept nogil:
+    """The length of a row of interleaved vectors: whole registers."""
+    return width if width <= 2 else (width + 3) // 4 * 4
+
+
 @cython.final
 cdef class SparseColumns(Columns):
     """Stored by columns and, once a large Gram block is wanted, by rows too.
@@ -77,16 +82,10 @@ cdef class SparseColumns(Columns):
         cdef Column* x = self.column + slot
         sparse_axpy(x.size, a, x.values, x.rows, vector, weight)
 
-    cdef inline Py_ssize_t count_lanes(self, Py_ssize_t width, double count) noexcept nogil:
-        """A row's length if so many vectors and columns are worth interleaving, and otherwise 0."""
-        if width == 1 or count * self.mean_size < 3 * self.n_rows:
-            return 0
-        return width if width == 2 else (width + 3) // 4 * 4
-
     cdef const double* interleave(self, const double* vectors, Py_ssize_t width,
                                   Py_ssize_t count) except? NULL nogil:
-        cdef Py_ssize_t i, k, n = self.n_rows, lanes = self.count_lanes(width, count)
-        if lanes == 0 or lanes > MOST_LANES:
+        cdef Py_ssize_t i, k, n = self.n_rows, lanes = lanes_for(width)
+        if not 1 < width <= MOST_LANES or count * self.mean_size < 3 * n:
             return NULL
         self.reserve(&self.interleaved, lanes * n)
         for i in range(n):
@@ -96,7 +95,7 @@ cdef class SparseColumns(Columns):
 
     cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vectors,
                    Py_ssize_t width, double* out) noexcept nogil:
-        cdef Py_ssize_t i, k, lanes = self.count_lanes(width, INFINITY)
+        cdef Py_ssize_t i, k, lanes = lanes_for(width)
         cdef double sums[MOST_LANES]
         cdef Column* x
         clear(lanes if vectors == self.interleaved else 0, sums)
@@ -134,7 +133,7 @@ cdef class SparseColumns(Columns):
 
     cdef int combine_interleaved(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
                                  Py_ssize_t width, double* vectors) except -1 nogil:
-        cdef Py_ssize_t i, k, n = self.n_rows, lanes = self.count_lanes(width, count)
+        cdef Py_ssize_t i, k, n = self.n_rows, lanes = lanes_for(width)
         cdef double padded[MOST_LANES]
         cdef Column* x
         clear(lanes, padded)
@@ -174,7 +173,7 @@ cdef class SparseColumns(Columns):
 
     cdef void squares(self, Py_ssize_t slot, const double* interleaved, Py_ssize_t width,
                       double* out) noexcept nogil:
-        cdef Py_ssize_t e, first, lanes = self.count_lanes(width, INFINITY)
+        cdef Py_ssize_t e, first, lanes = lanes_for(width)
         cdef Column x = self.column[slot]
         cdef double squared[256]
         clear(lanes, out)

@@ -16,6 +16,7 @@ from .._inputs import Floats, as_floats, as_vector
 from .._leave_one_out import RidgeFactors, RidgeSpectrum, leave_one_out_fits
 from .._options import Settings
 from .._plain_ridge import solve_ridge
+from .._storage import stored_for_speed
 from .._threads import serial_blas
 from ._base import Bounded, Penalised, Regressor, parameters
 from ._search import Metadata, Scored, fold_paths, score_folds
@@ -146,7 +147,8 @@ class RidgeCV(Regressor, Scored):
                 raise ValueError("leave-one-out needs more than one sample with weight")
             settings = Settings.of({"fit_intercept": self.fit_intercept, "sample_weight": given})
             with serial_blas(design.size):
-                rows = WeightedRows(Data.of(design, y, settings), settings)
+                data = stored_for_speed(Data.of(design, y, settings), settings)
+                rows = WeightedRows(data, settings)
                 fits = leave_one_out_fits(rows, alphas / weight.sum())
                 tables = self._leave_one_out(fits, y, weight, alphas, for_scorer, dtype)[..., order]
         elif self.store_cv_results or self.alpha_per_target:
