@@ -6,7 +6,7 @@ from libc.stdlib cimport free, malloc, qsort
 
 from . cimport blas, kernels, screen_kernels
 from .columns cimport Columns, DenseColumns
-from .kernels cimport ROW_BAND, real
+from .kernels cimport AHEAD, ROW_BAND, real
 from .matrix cimport Matrix, Selection, column_at, gain_of
 from .memory cimport clear, copy, prefetch, zeroed
 from .monitor cimport Monitor
@@ -97,6 +97,15 @@ cdef class DenseMatrix(Matrix):
         clear(n_vectors * count, out)
         return self.add_up(job, count, self.pass_cost * n_vectors * count / self.n_columns, monitor)
 
+    cdef int correlate_mild(self, Selection* every, const double* vector, double* out,
+                            Monitor monitor) except -1 nogil:
+        cdef Selection uncentred = Selection(NULL, every.count, NULL, NULL, NULL)
+        if self.by_column:
+            return self.correlate(every, vector, 1, out, monitor)
+        self.correlate(&uncentred, vector, 1, out, monitor)
+        kernels.axpy(every.count, -kernels.total(self.n_rows, vector), every.centre, out)
+        return 0
+
     cdef int add_up(self, Pass job, Py_ssize_t count, double cost, Monitor monitor) except -1 nogil:
         """Share out the columns or, if they make only short runs of memory, parts of the rows."""
         if self.by_column or count > ROW_BAND or self.n_rows < 32 * N_PARTS or cost < 1e6:
@@ -174,13 +183,12 @@ cdef void do_parts(void* parts, Py_ssize_t first, Py_ssize_t stop) noexcept nogi
 
 cdef void do_typed_pass(DenseMatrix X, const real* values, Pass* job, Py_ssize_t first,
                         Py_ssize_t stop) noexcept nogil:
-    cdef Py_ssize_t i, p = X.n_columns
+    cdef Py_ssize_t p = X.n_columns
     if job.operation == MULTIPLY and X.by_column:
         kernels.add_multiples(stop - first, job.vectors, values + first, X.n_rows, NULL, p,
                               job.out + first)
     elif job.operation == MULTIPLY:
-        for i in range(first, stop):
-            job.out[i] += kernels.centred_dot(p, values + i * p, 0, job.vectors)
+        multiply_rows(values, p, job, first, stop)
     elif job.operation == CORRELATE and job.count >= MANY:
         while first < stop:
             correlate_panel(X, values, job, first, min(stop - first, <Py_ssize_t>PANEL))
@@ -252,26 +260,75 @@ cdef void pass_by_columns(const real* values, Py_ssize_t n, Pass* job, Py_ssize_
                                                                   job.vectors + k * n)
 
 
+cdef struct Quartet:
+    # One row from each quarter of some rows: four long runs of memory, which are easy to fetch.
+    Py_ssize_t row[4]
+    double share[4]  # 0 for a row that only fills a gap
+
+
+cdef inline void seek(Quartet* q, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t i,
+                      const real* values, Py_ssize_t p, const real** x) noexcept nogil:
+    """Go to quartet i from the one before. The last takes the rows that are left over."""
+    cdef Py_ssize_t k, row, quarter = (bottom - top) // 4
+    if 0 < i < quarter:
+        for k in range(4):
+            q.row[k] += 1
+            x[k] += p
+        return
+    for k in range(4):
+        row = top + (k * quarter if i < quarter else 4 * quarter + k)
+        q.row[k], q.share[k] = min(row, bottom - 1), row < bottom
+        x[k] = values + q.row[k] * p
+
+
+cdef inline double* pick(const Quartet* q, const double* vector, double* out) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(4):
+        out[k] = vector[q.row[k]] * q.share[k]
+    return out
+
+
+cdef void multiply_rows(const real* values, Py_ssize_t p, Pass* job, Py_ssize_t top,
+                        Py_ssize_t bottom) noexcept nogil:
+    cdef const real* x[4]
+    cdef double products[4]
+    cdef Py_ssize_t i, k
+    cdef Quartet q
+    if p < PANEL:
+        for i in range(top, bottom):
+            job.out[i] += kernels.centred_dot(p, values + i * p, 0, job.vectors)
+        return
+    for i in range((bottom - top + 3) // 4):
+        seek(&q, top, bottom, i, values, p, x)
+        kernels.dot_rows(p, x, job.vectors, products)
+        for k in range(4):
+            job.out[q.row[k]] += products[k] if q.share[k] else 0
+
+
 cdef void pass_by_rows(const real* values, Py_ssize_t n, Py_ssize_t p, Pass* job, Py_ssize_t first,
                        Py_ssize_t width) noexcept nogil:
     cdef double sums[3 * ROW_BAND]
-    cdef Py_ssize_t i, k
+    cdef const real* x[4]
+    cdef double a[8]
+    cdef Py_ssize_t i, k, ahead = <Py_ssize_t>AHEAD if width == p else p
+    cdef Quartet q
+    cdef bint moments = job.operation == MOMENTS
     values += first
-    if job.operation == MOMENTS:
-        for k in range(3):
-            clear(width, sums + k * ROW_BAND)
-        for i in range(job.top, job.bottom, 4):
-            kernels.row_sums(width, values + i * p, p, job.bottom - i, values + job.count * p,
-                             job.weight + i, job.vectors + i, sums)
+    for k in range(3 * moments):
+        clear(width, sums + k * ROW_BAND)
+    for i in range((job.bottom - job.top + 3) // 4):
+        seek(&q, job.top, job.bottom, i, values, p, x)
+        if moments:
+            kernels.row_sums(width, x, ahead, values + job.count * p, pick(&q, job.weight, a),
+                             pick(&q, job.vectors, a + 4), sums)
+        for k in range(0 if moments else job.count):
+            kernels.add_centred_rows(width, pick(&q, job.vectors + k * n, a), x, ahead,
+                                     job.selection.centre + first if job.selection.centre else NULL,
+                                     job.out + k * p + first)
+    if moments:
         copy(width, sums, job.mean + first)
         copy(width, sums + ROW_BAND, job.variance + first)
         copy(width, sums + 2 * ROW_BAND, job.out + first)
-        return
-    for i in range(job.top, job.bottom, 4):
-        for k in range(job.count):
-            kernels.add_centred_rows(width, job.vectors + k * n + i, values + i * p, p,
-                                     job.bottom - i, job.selection.centre + first,
-                                     job.out + k * p + first)
 
 
 cdef void gather_by_rows(const real* values, Py_ssize_t p, Pass* job, Py_ssize_t top,

@@ -3,6 +3,7 @@ ctypedef fused real:
     double
 
 cdef enum:
+    AHEAD = 384  # entries to fetch in advance; the hardware alone does not cross pages
     ROW_BAND = 2056  # columns of a row-major X whose sums stay in the cache
 
 # Wherever `weight` appears it may be NULL, which stands for ones.
@@ -18,8 +19,9 @@ cdef double total(Py_ssize_t n, const double* x) noexcept nogil
 cdef void axpy(Py_ssize_t n, double a, const double* x, double* y) noexcept nogil
 cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
                         const double* weight) noexcept nogil
-cdef void add_centred_rows(Py_ssize_t n, const double* a, const real* X, Py_ssize_t stride,
-                           Py_ssize_t count, const double* centre, double* y) noexcept nogil
+cdef void add_centred_rows(Py_ssize_t n, const double* a, const real** rows, Py_ssize_t ahead,
+                           const double* centre, double* y) noexcept nogil
+cdef void dot_rows(Py_ssize_t n, const real** x, const double* y, double* out) noexcept nogil
 cdef void add_dots(Py_ssize_t n, const double* X, Py_ssize_t stride, const Py_ssize_t* columns,
                    Py_ssize_t count, const double* Y, Py_ssize_t y_stride, Py_ssize_t width,
                    double* out) noexcept nogil
@@ -35,6 +37,5 @@ cdef void rotate(Py_ssize_t n, double cosine, double sine, double* x, double* y)
 
 cdef void column_sums(Py_ssize_t n, const real* x, double origin, const double* weight,
                       const double* vector, double* sums) noexcept nogil
-cdef void row_sums(Py_ssize_t n, const real* X, Py_ssize_t stride, Py_ssize_t count,
-                   const real* origin, const double* weight, const double* vector,
-                   double* sums) noexcept nogil
+cdef void row_sums(Py_ssize_t n, const real** rows, Py_ssize_t ahead, const real* origin,
+                   const double* weight, const double* vector, double* sums) noexcept nogil

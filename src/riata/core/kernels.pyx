@@ -10,7 +10,6 @@ from .pack cimport PACK_SIZE, Pack, pack_load, pack_store, pack_total, pack_zero
 cdef enum:
     LANES = 16
     N_PACKS = LANES // PACK_SIZE
-    AHEAD = 384  # entries; the hardware alone does not fetch across pages
 
 
 cdef inline double fold(const Pack* sums) noexcept nogil:
@@ -109,17 +108,18 @@ cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
             y[i] += a * weight[i] * x[i] if weight else a * x[i]
 
 
-cdef inline void expect_rows(const real* X, Py_ssize_t stride, Py_ssize_t n) noexcept nogil:
-    """Fetch up to 64 entries of the next four rows: the hardware cannot follow such short runs."""
-    cdef Py_ssize_t k, byte
-    for byte in range(0, min(n, 64) * <Py_ssize_t>sizeof(real), 64):
-        for k in range(4, 8):
-            prefetch(<const char*>(X + k * stride) + byte)
+cdef inline void expect(const real** x, Py_ssize_t i) noexcept nogil:
+    """Fetch LANES entries of four rows, from place i on."""
+    cdef Py_ssize_t k
+    for k in range(4):
+        prefetch(x[k] + i)
+        if real is double:
+            prefetch(x[k] + i + 8)
 
 
 cdef inline void add_four(Py_ssize_t first, Py_ssize_t stop, const double* a, const real** x,
                           const double* centre, bint centres, double* y) noexcept nogil:
-    """y += a @ (x - centre), in the places first:stop. `centres` is a constant at each call."""
+    """y += a @ (x - centre), in the places first:stop."""
     cdef Pack total, shift = pack_zero()
     cdef Py_ssize_t i = first, k
     while i + PACK_SIZE <= stop:
@@ -135,17 +135,45 @@ cdef inline void add_four(Py_ssize_t first, Py_ssize_t stop, const double* a, co
             y[i] += a[k] * (x[k][i] - (centre[i] if centres else 0))
 
 
-cdef void add_centred_rows(Py_ssize_t n, const double* a, const real* X, Py_ssize_t stride,
-                           Py_ssize_t count, const double* centre, double* y) noexcept nogil:
-    """y += a @ (X - centre), for up to four rows."""
+cdef void add_centred_rows(Py_ssize_t n, const double* a, const real** rows, Py_ssize_t ahead,
+                           const double* centre, double* y) noexcept nogil:
+    """y += a @ (rows - centre), for four rows; NULL is 0. It fetches what lies so far `ahead`."""
     cdef const real* x[4]
     cdef double b[4]
-    cdef Py_ssize_t k, first
+    cdef Py_ssize_t k, first = 0
+    for k in range(4):  # a store to y cannot change these copies
+        x[k], b[k] = rows[k], a[k]
+    while first + LANES <= n:
+        expect(x, first + ahead)
+        if centre:
+            add_four(first, first + LANES, b, x, centre, True, y)
+        else:
+            add_four(first, first + LANES, b, x, NULL, False, y)
+        first += LANES
+    add_four(first, n, b, x, centre, centre != NULL, y)
+
+
+cdef void dot_rows(Py_ssize_t n, const real** x, const double* y, double* out) noexcept nogil:
+    """out = x @ y, for four rows."""
+    cdef Pack sums[8]
+    cdef Py_ssize_t i = 0, j, k
+    for k in range(8):
+        sums[k] = pack_zero()
+    while i + LANES <= n:
+        expect(x, i + AHEAD)
+        for j in range(N_PACKS):
+            for k in range(4):
+                sums[2 * k + j % 2] += pack_load(x[k] + i) * pack_load(y + i)
+            i += PACK_SIZE
+    while i + PACK_SIZE <= n:
+        for k in range(4):
+            sums[2 * k] += pack_load(x[k] + i) * pack_load(y + i)
+        i += PACK_SIZE
     for k in range(4):
-        x[k], b[k] = X + stride * min(k, count - 1), a[k] if k < count else 0
-    for first in range(0, n, 64):
-        expect_rows(X + first, stride, n - first)
-        add_four(first, min(first + 64, n), b, x, centre, True, y)
+        sums[2 * k] += sums[2 * k + 1]
+        out[k] = pack_total(sums[2 * k])
+        for j in range(i, n):
+            out[k] += x[k][j] * y[j]
 
 
 cdef inline void multiply_tile(Py_ssize_t n, const double** a, const double** b, int n_b,
@@ -308,27 +336,25 @@ cdef void column_sums(Py_ssize_t n, const real* x, double origin, const double* 
         sums[2] += vector[i] * d
 
 
-cdef void row_sums(Py_ssize_t n, const real* X, Py_ssize_t stride, Py_ssize_t count,
-                   const real* origin, const double* weight, const double* vector,
-                   double* sums) noexcept nogil:
-    """Add up to four rows' terms to the sums of `column_sums`, each a row of ROW_BAND places."""
+cdef void row_sums(Py_ssize_t n, const real** rows, Py_ssize_t ahead, const real* origin,
+                   const double* weight, const double* vector, double* sums) noexcept nogil:
+    """Add four rows' terms to the sums of `column_sums`, each a row of ROW_BAND places."""
+    cdef const real* x[4]
     cdef double w[4]
     cdef double v[4]
-    cdef Py_ssize_t at[4]
     cdef Py_ssize_t i = 0, k
     cdef Pack apart, first, second, product
     cdef double d
     for k in range(4):
-        w[k], v[k] = weight[k] if k < count else 0, vector[k] if k < count else 0
-        at[k] = stride * min(k, count - 1)
+        x[k], w[k], v[k] = rows[k], weight[k], vector[k]
     while i + PACK_SIZE <= n:
-        if i % 64 == 0:
-            expect_rows(X + i, stride, n - i)
+        if i % LANES == 0:
+            expect(x, i + ahead)
         first = pack_load(sums + i)
         second = pack_load(sums + ROW_BAND + i)
         product = pack_load(sums + 2 * ROW_BAND + i)
         for k in range(4):
-            apart = pack_load(X + at[k] + i) - pack_load(origin + i)
+            apart = pack_load(x[k] + i) - pack_load(origin + i)
             first += w[k] * apart
             second += w[k] * apart * apart
             product += v[k] * apart
@@ -338,7 +364,7 @@ cdef void row_sums(Py_ssize_t n, const real* X, Py_ssize_t stride, Py_ssize_t co
         i += PACK_SIZE
     for i in range(i, n):
         for k in range(4):
-            d = <double>X[at[k] + i] - origin[i]
+            d = <double>x[k][i] - origin[i]
             sums[i] += w[k] * d
             sums[ROW_BAND + i] += w[k] * d * d
             sums[2 * ROW_BAND + i] += v[k] * d

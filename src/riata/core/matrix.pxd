@@ -35,6 +35,8 @@ cdef class Matrix(Arena):
     cdef bint selects(self, Py_ssize_t count) noexcept nogil
     cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
                        double* out, Monitor monitor) except -1 nogil
+    cdef int correlate_mild(self, Selection* every, const double* vector, double* out,
+                            Monitor monitor) except -1 nogil
     cdef int add_product(self, const double* right, Py_ssize_t width, double* out,
                          Monitor monitor) except -1 nogil
     cdef int gather(self, Selection* selection, Columns target) except -1 nogil

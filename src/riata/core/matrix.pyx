@@ -45,6 +45,11 @@ cdef class Matrix(Arena):
         """
         raise NotImplementedError
 
+    cdef int correlate_mild(self, Selection* every, const double* vector, double* out,
+                            Monitor monitor) except -1 nogil:
+        """`correlate` for all columns, whose centres are small enough to take off afterwards."""
+        return self.correlate(every, vector, 1, out, monitor)
+
     cdef int add_product(self, const double* right, Py_ssize_t width, double* out,
                          Monitor monitor) except -1 nogil:
         """out += X @ right, both in C order. If X is dense, the width is 1."""
@@ -152,6 +157,8 @@ cdef class View(Arena):
     cdef int correlate_all(self, const double* vectors, Py_ssize_t count, double* out,
                            Monitor monitor) except -1 nogil:
         cdef Selection every = Selection(NULL, self.matrix.n_columns, self.centre, NULL, NULL)
+        if count == 1 and self.largest_offset <= 10:
+            return self.matrix.correlate_mild(&every, vectors, out, monitor)
         return self.matrix.correlate(&every, vectors, count, out, monitor)
 
     def correlate(self, vectors):
