@@ -168,3 +168,17 @@ def test_sparse_columns_are_read_once_for_all_outputs(family, l1_ratio, n_output
     best = riata.solve(X.toarray(), y, 1e-3, tol=1e-11, **options)
     assert -1e-10 <= fit.objective - best.objective <= fit.gap + 1e-12 <= 1e-6 * fit.objective
     assert_allclose(fit.coef, best.coef, atol=5e-3)
+
+
+@pytest.mark.parametrize("n", [2, 3, 5, 38, 1031])
+@pytest.mark.parametrize("p", [3, 71, 2100])
+@pytest.mark.parametrize("offset", [1, 1e4])
+def test_rows_that_do_not_fill_a_quartet(n, p, offset):
+    rng = np.random.default_rng(0)
+    X = (offset + rng.standard_normal((n, p))).astype(np.float32)
+    y, weight = rng.standard_normal(n), rng.uniform(1, 2, n)
+    options = dict(l1_ratio=0.5, standardize=True, sample_weight=weight, tol=1e-12)
+    by_rows, by_columns = (riata.solve(form, y, 0.1, **options) for form in (X, X.copy("F")))
+    assert_allclose(by_rows.coef, by_columns.coef, rtol=1e-6, atol=1e-7)
+    direction = rng.standard_normal(p)
+    assert_allclose(riata.Design(X) @ direction, X @ direction, atol=1e-10 * offset)

@@ -1,10 +1,10 @@
-"""Dense X in either order, as float32 or float64, and its 16-bit shadow."""
+"""Dense X in either order, as float32 or float64."""
 
-from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport int16_t, int64_t
-from libc.stdlib cimport free, malloc, qsort
+from libc.math cimport INFINITY
+from libc.stdint cimport int64_t
+from libc.stdlib cimport free, qsort
 
-from . cimport blas, kernels, screen_kernels
+from . cimport blas, kernels
 from .columns cimport Columns, DenseColumns
 from .kernels cimport AHEAD, ROW_BAND, real
 from .matrix cimport Matrix, Selection, column_at, gain_of
@@ -15,7 +15,6 @@ from .monitor cimport Monitor
 cdef enum:
     STRIP = 8192  # rows of a column-major X whose weights stay in the cache
     TILE = 32  # rows of a row-major X that are gathered together
-    PANEL = 64  # columns of a row-major X that are worth reading together
     DEPTH = 128  # rows of a panel that is copied for BLAS
     MANY = 6  # vectors for which that pays
     N_PARTS = 8  # of the rows, where a row-major X has too few columns to share out
@@ -53,10 +52,6 @@ cdef int ascending(const void* a, const void* b) noexcept nogil:
 
 
 cdef class DenseMatrix(Matrix):
-    cdef const void* values
-    cdef bint single
-    cdef Py_ssize_t grain
-
     def __init__(self, X):
         self.n_rows, self.n_columns = X.shape
         cdef double size = self.n_rows * self.n_columns
@@ -83,7 +78,7 @@ cdef class DenseMatrix(Matrix):
                 heaviest = i
         cdef Pass job = new_pass(MOMENTS, <void*>self, NULL, vector, heaviest, product, 0)
         job.weight, job.mean, job.variance = weight, mean, variance
-        self.add_up(job, self.n_columns, self.pass_cost, monitor)
+        add_up(self, job, self.n_columns, self.pass_cost, monitor)
         for j in range(self.n_columns):
             variance[j] -= mean[j] * mean[j]
             product[j] -= mean[j] * vector_total
@@ -95,7 +90,8 @@ cdef class DenseMatrix(Matrix):
         cdef Py_ssize_t count = selection.count if self.by_column else self.n_columns
         cdef Pass job = new_pass(CORRELATE, <void*>self, selection, vectors, n_vectors, out, count)
         clear(n_vectors * count, out)
-        return self.add_up(job, count, self.pass_cost * n_vectors * count / self.n_columns, monitor)
+        cdef double cost = self.pass_cost * n_vectors * count / self.n_columns
+        return add_up(self, job, count, cost, monitor)
 
     cdef int correlate_mild(self, Selection* every, const double* vector, double* out,
                             Monitor monitor) except -1 nogil:
@@ -104,31 +100,6 @@ cdef class DenseMatrix(Matrix):
             return self.correlate(every, vector, 1, out, monitor)
         self.correlate(&uncentred, vector, 1, out, monitor)
         kernels.axpy(every.count, -kernels.total(self.n_rows, vector), every.centre, out)
-        return 0
-
-    cdef int add_up(self, Pass job, Py_ssize_t count, double cost, Monitor monitor) except -1 nogil:
-        """Share out the columns or, if they make only short runs of memory, parts of the rows."""
-        if self.by_column or count > ROW_BAND or self.n_rows < 32 * N_PARTS or cost < 1e6:
-            return monitor.share(do_pass, &job, count, self.grain, cost)
-        cdef Py_ssize_t part, n_sums = 3 if job.operation == MOMENTS else job.count
-        cdef double* sums = <double*>zeroed(N_PARTS * n_sums * count * sizeof(double))
-        cdef Pass parts[N_PARTS]
-        for part in range(N_PARTS):
-            parts[part] = job
-            parts[part].top = self.n_rows * part // N_PARTS
-            parts[part].bottom = self.n_rows * (part + 1) // N_PARTS
-            parts[part].out = sums + part * n_sums * count
-            parts[part].mean, parts[part].variance = (parts[part].out + count,
-                                                      parts[part].out + 2 * count)
-        try:
-            monitor.share(do_parts, parts, N_PARTS, 1, cost)
-            for part in range(N_PARTS):
-                kernels.axpy(count if job.mean else n_sums * count, 1, parts[part].out, job.out)
-                if job.mean:
-                    kernels.axpy(count, 1, parts[part].mean, job.mean)
-                    kernels.axpy(count, 1, parts[part].variance, job.variance)
-        finally:
-            free(sums)
         return 0
 
     cdef int add_product(self, const double* right, Py_ssize_t width, double* out,
@@ -158,11 +129,52 @@ cdef class DenseMatrix(Matrix):
         return DenseColumns(self.n_rows, monitor)
 
     cdef Matrix build_shadow(self, Monitor monitor):
+        from .quantised import QuantisedMatrix
         return QuantisedMatrix(self, monitor)
+
+    cdef void copy_panel(self, Py_ssize_t first, Py_ssize_t width, const double* centre,
+                         double* out) noexcept nogil:
+        """Up to PANEL neighbouring columns, less their centres, one after another."""
+        cdef Py_ssize_t columns[PANEL]
+        cdef int64_t order[PANEL]
+        cdef Py_ssize_t i
+        cdef Selection selection = Selection(&columns[0], width, centre, NULL, NULL)
+        cdef Pass job = new_pass(GATHER, <void*>self, &selection, NULL, 0, out, self.n_rows)
+        for i in range(width):
+            columns[i], order[i] = first + i, <int64_t>(first + i) << 32 | i
+        job.order = order
+        do_pass(&job, 0, width if self.by_column else self.n_rows)
 
     cdef double entry(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
         i = j * self.n_rows + i if self.by_column else i * self.n_columns + j
         return (<const float*>self.values)[i] if self.single else (<const double*>self.values)[i]
+
+
+cdef int add_up(DenseMatrix X, Pass job, Py_ssize_t count, double cost,
+                Monitor monitor) except -1 nogil:
+    """Share out the columns or, if they make only short runs of memory, parts of the rows."""
+    if X.by_column or count > ROW_BAND or X.n_rows < 32 * N_PARTS or cost < 1e6:
+        return monitor.share(do_pass, &job, count, X.grain, cost)
+    cdef Py_ssize_t part, n_sums = 3 if job.operation == MOMENTS else job.count
+    cdef double* sums = <double*>zeroed(N_PARTS * n_sums * count * sizeof(double))
+    cdef Pass parts[N_PARTS]
+    for part in range(N_PARTS):
+        parts[part] = job
+        parts[part].top = X.n_rows * part // N_PARTS
+        parts[part].bottom = X.n_rows * (part + 1) // N_PARTS
+        parts[part].out = sums + part * n_sums * count
+        parts[part].mean, parts[part].variance = (parts[part].out + count,
+                                                  parts[part].out + 2 * count)
+    try:
+        monitor.share(do_parts, parts, N_PARTS, 1, cost)
+        for part in range(N_PARTS):
+            kernels.axpy(count if job.mean else n_sums * count, 1, parts[part].out, job.out)
+            if job.mean:
+                kernels.axpy(count, 1, parts[part].mean, job.mean)
+                kernels.axpy(count, 1, parts[part].variance, job.variance)
+    finally:
+        free(sums)
+    return 0
 
 
 cdef void do_pass(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
@@ -353,101 +365,3 @@ cdef void gather_by_rows(const real* values, Py_ssize_t p, Pass* job, Py_ssize_t
             for row in range(min(bottom - top, <Py_ssize_t>TILE)):
                 out[row] = (x[row * p] - centre) * gain
         top += TILE
-
-
-cdef class QuantisedMatrix(Matrix):
-    """Column j is about origin[j] + step[j] * values[j]: a quarter of the bytes, by columns."""
-
-    cdef void* source  # only while it is being built
-    cdef int16_t* values
-    cdef double* origin
-    cdef double* step
-    cdef Py_ssize_t stride
-
-    def __init__(self, DenseMatrix X, Monitor monitor):
-        cdef Py_ssize_t n = X.n_rows, p = X.n_columns
-        self.n_rows, self.n_columns, self.by_column = n, p, True
-        self.pass_cost = 0.1 * n * p
-        self.stride = (n + 31) // 32 * 32
-        self.reserve(&self.values, self.stride * p, sizeof(int16_t))
-        self.reserve(&self.origin, p)
-        self.reserve(&self.step, p)
-        self.reserve(&self.error, p)
-        self.source = <void*>X
-        with nogil:
-            monitor.share(quantise_columns, <void*>self, p, PANEL, X.shadow_cost)
-        if self.source == NULL:
-            raise MemoryError
-
-    cdef void quantise(self, Py_ssize_t first, Py_ssize_t stop, void* X) noexcept nogil:
-        cdef Py_ssize_t n = self.n_rows, i, j, width = 1 if (<DenseMatrix>X).by_column else PANEL
-        cdef Py_ssize_t column_bytes = n * (8 - 4 * (<DenseMatrix>X).single) * (width == 1)
-        cdef Py_ssize_t columns[PANEL]
-        cdef int64_t order[PANEL]
-        cdef const char* upcoming
-        cdef Selection selection = Selection(&columns[0], 0, self.origin, self.step, NULL)
-        cdef Pass job = new_pass(GATHER, X, &selection, NULL, 0, <double*>malloc(8 * n * width), n)
-        while first < stop and job.out:
-            width = min(width, stop - first)
-            for i in range(width):
-                j = columns[i] = first + i
-                order[i] = <int64_t>j << 32 | i
-                self.origin[j], self.step[j] = (<DenseMatrix>X).entry(0, j), 1
-            selection.count, job.order = width, order
-            do_pass(&job, 0, width if (<DenseMatrix>X).by_column else n)
-            for j in range(first, first + width):
-                upcoming = <const char*>(<DenseMatrix>X).values + (j + 1) * column_bytes
-                self.step[j] = screen_kernels.quantise(n, job.out + (j - first) * n,
-                                                       self.values + j * self.stride, upcoming)
-                # Half a step from rounding, and under a seventh from float32 arithmetic.
-                self.error[j] = 0.65 * self.step[j] * sqrt(n)
-            first += width
-        if job.out == NULL:
-            self.source = NULL
-        free(job.out)
-
-    cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
-                       double* out, Monitor monitor) except -1 nogil:
-        cdef Py_ssize_t n = self.n_rows, i, k
-        cdef double* norms = <double*>zeroed(n_vectors * (2 * sizeof(double) + 4 * self.stride))
-        cdef double* totals = norms + n_vectors
-        cdef float* narrow = <float*>(totals + n_vectors)
-        for k in range(n_vectors):  # at unit norm, whatever the units of y, float32 has the range
-            norms[k] = max(sqrt(kernels.dot(n, vectors + k * n, vectors + k * n)), 1e-300)
-            totals[k] = kernels.total(n, vectors + k * n)
-            for i in range(n):
-                narrow[k * self.stride + i] = vectors[k * n + i] / norms[k]
-        cdef Pass job = new_pass(CORRELATE, <void*>self, selection, norms, n_vectors, out,
-                                 selection.count)
-        try:
-            monitor.share(correlate_quantised, &job, selection.count, 1,
-                          self.pass_cost * n_vectors * selection.count / self.n_columns)
-        finally:
-            free(norms)
-        return 0
-
-    cdef void multiply(self, Pass* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-        cdef const double* norms = job.vectors
-        cdef const double* totals = norms + job.count
-        cdef const float* narrow = <const float*>(totals + job.count)
-        cdef Py_ssize_t i, j, k
-        cdef double product
-        cdef const int16_t* upcoming
-        for i in range(first, stop):
-            j = job.selection.columns[i]
-            upcoming = self.values + job.selection.columns[min(i + 2, stop - 1)] * self.stride
-            for k in range(job.count):
-                product = screen_kernels.quantised_dot(self.stride, self.values + j * self.stride,
-                                                       narrow + k * self.stride, upcoming)
-                job.out[k * job.stride + i] = (product * self.step[j] * norms[k] + totals[k]
-                                               * (self.origin[j] - job.selection.centre[j]))
-
-
-cdef void quantise_columns(void* matrix, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    cdef void* source = (<QuantisedMatrix>matrix).source
-    if source:
-        (<QuantisedMatrix>matrix).quantise(first, stop, source)
-
-
-cdef void correlate_quantised(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    (<QuantisedMatrix>(<Pass*>job).matrix).multiply(<Pass*>job, first, stop)

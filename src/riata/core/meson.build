@@ -1,13 +1,13 @@
 # Modules with a .pxd file can be cimported, by other packages too.
 with_headers = [
-  'anderson', 'api', 'certificate', 'cholesky', 'columns', 'deferred', 'descend', 'elementary',
-  'gram', 'hessian', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'multitask', 'newton',
-  'path', 'penalty', 'planner', 'preconditioner', 'quadratic', 'quasi_newton', 'screen',
+  'anderson', 'api', 'certificate', 'cholesky', 'columns', 'deferred', 'dense', 'descend',
+  'elementary', 'gram', 'hessian', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'multitask',
+  'newton', 'path', 'penalty', 'planner', 'preconditioner', 'quadratic', 'quasi_newton', 'screen',
   'screen_kernels', 'solve', 'sparse', 'sparse_columns', 'sparse_kernels', 'support', 'sweep',
   'whitening', 'working_set',
 ]
 without_headers = [
-  'batch', 'cox', 'cpu', 'csc', 'csr', 'dense', 'piecewise', 'products', 'proximal', 'remote',
+  'batch', 'cox', 'cpu', 'csc', 'csr', 'piecewise', 'products', 'proximal', 'quantised', 'remote',
   'thin', 'tweedie',
 ]
 
