@@ -148,11 +148,11 @@ cdef class Descent(Arena):
                 self.use(self.covariance_updates)
             # Along a path the support is usually right, so one round can finish.
             last = self.goal.exact and self.planner.horizon > 1 and self.hessian.loss.quadratic
-            # A norm's curvature soon turns away from its factor's, and blocks may want to enter.
-            most_steps = 5 if self.working_set.penalty.curved and self.hessian.loss.quadratic and (
-                not self.goal.exact) else 20
-            self.support.run(self.model, self.working_set.n_blocks, True, 1e-10 if last else 1e-4,
-                             most_steps)
+            reduction, most_steps = 1e-10 if last else 1e-4, 20
+            if not self.goal.exact and self.hessian.loss.quadratic and (
+                    self.working_set.penalty.curved):
+                reduction, most_steps = 1e-3, 3  # a norm's curvature soon turns from its factor's
+            self.support.run(self.model, self.working_set.n_blocks, True, reduction, most_steps)
         elif self.iterations_left > 0 and self.is_smooth():
             n_steps = self.support.run(self.model, n_movable(self.working_set), False,
                                        reduction if self.hessian.loss.quadratic else 0.1,
