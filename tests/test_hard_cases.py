@@ -369,3 +369,11 @@ def test_a_ridge_path_over_many_decades_keeps_its_predictions_true(family):
         best = riata.solve(X, y, fit.alpha, **options)
         assert fit.objective == pytest.approx(best.objective, rel=2e-9)
         assert_optimal(fit, X, y, within=1e-4, family=family, l1_ratio=0)
+
+
+def test_a_lone_multitask_fit_near_interpolation():
+    X, Y, _ = simulate("multitask", 60, 500)
+    alpha = 1e-4 * riata.alpha_max(X, Y)
+    fit, path = riata.solve(X, Y, alpha), riata.path(X, Y, alpha * np.geomspace(1e4, 1, 40))
+    assert fit.converged
+    assert fit.objective == pytest.approx(path.objective[-1], rel=2e-6)

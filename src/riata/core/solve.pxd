@@ -29,7 +29,8 @@ cdef class Solver(Arena):
     cdef int forget_start(self) except -1
     cdef int check(self, double threshold, double n_to_come) except -1 nogil
     cdef double certify(self) noexcept nogil
-    cdef int approach(self, double alpha) except -1 nogil
+    cdef int approach(self, double alpha, double start, double factor) except -1 nogil
+    cdef double mean_curvature(self) noexcept nogil
     cdef double screening_threshold(self, double alpha, double next_alpha) noexcept nogil
     cdef void adapt_foresight(self, double overrun) noexcept nogil
     cdef int move_to(self, double alpha, Py_ssize_t n_left) except -1 nogil

@@ -48,7 +48,7 @@ cdef class Solver(Arena):
     cdef int solve(self, double alpha, double next_alpha, Py_ssize_t n_left,
                    Py_ssize_t n_alphas) except -1 nogil:
         """Return a Status. `n_left` of the path's `n_alphas` come after this one."""
-        cdef double rest, tol, threshold = self.screening_threshold(alpha, next_alpha)
+        cdef double stage = 0, rest, tol, threshold = self.screening_threshold(alpha, next_alpha)
         cdef double began = self.working_set.monitor.work, first_solved = INFINITY
         cdef bint exact, met, rough = False, crowded = False, unsettled, exhausted
         cdef int status
@@ -56,7 +56,7 @@ cdef class Solver(Arena):
         cdef bint cold = not (self.warm or self.last_alpha)
         self.move_to(alpha, n_left)
         if cold and alpha and self.newton.loss.kinked and self.penalty.l1_ratio == 0:
-            self.approach(alpha)
+            self.approach(alpha, self.mean_curvature() / 100, 10)
         while True:
             most = self.screen.n_candidates
             rest = self.screen.admit(self.checked_down_to,
@@ -69,6 +69,10 @@ cdef class Solver(Arena):
             exact = tol == self.tol and not rough and self.planner.can_be_exact(tol, n_alphas)
             if rough and not self.warm:
                 self.penalty.alpha = max(alpha, 0.5 * rest)
+            if cold and alpha and stage > 4 * self.penalty.alpha and self.penalty.curved and (
+                    self.working_set.columns.count > self.working_set.n_rows):
+                self.approach(self.penalty.alpha, stage, 2)
+            stage = self.penalty.alpha
             status = CONVERGED
             if exact and n_alphas == 1:
                 self.quasi_newton.minimise(1e-4)  # from there, one Hessian is enough
@@ -109,20 +113,25 @@ cdef class Solver(Arena):
             self.adapt_foresight((self.working_set.monitor.work - began) / (first_solved - began))
         return status
 
-    cdef int approach(self, double alpha) except -1 nogil:
-        """Under a weak ridge, rows cross their kinks a few at a time. So come down by decades."""
-        cdef Py_ssize_t p = self.working_set.view.matrix.n_columns
-        cdef const double* norm = self.working_set.view.norm
-        cdef double curvature = kernels.dot(p, norm, norm) / min(p, self.working_set.n_rows)
-        self.penalty.alpha = curvature / 100
+    cdef int approach(self, double alpha, double start, double factor) except -1 nogil:
+        """Come down to alpha in steps, where a leap would cross many kinks a few at a time.
+
+        Rows do so under a weak ridge, and so do a norm's blocks as the fit nears interpolation.
+        """
+        self.penalty.alpha = start
         while self.descent.iterations_left > 0 and (
-                self.penalty.alpha > max(10 * alpha, 1e-13 * curvature)):
+                self.penalty.alpha > max(factor * alpha, 1e-11 * start)):
             self.newton.evaluate()
             if not self.quasi_newton.minimise(LOOSE):
                 self.newton.minimise(LOOSE, False, False)
-            self.penalty.alpha /= 10
+            self.penalty.alpha /= factor
         self.penalty.alpha = alpha
         return self.newton.evaluate()
+
+    cdef double mean_curvature(self) noexcept nogil:
+        cdef Py_ssize_t p = self.working_set.view.matrix.n_columns
+        cdef const double* norm = self.working_set.view.norm
+        return kernels.dot(p, norm, norm) / min(p, self.working_set.n_rows)
 
     cdef double screening_threshold(self, double alpha, double next_alpha) noexcept nogil:
         """The entry level above which a block is admitted in good time for the next alpha."""
