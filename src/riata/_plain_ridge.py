@@ -16,6 +16,8 @@ from ._storage import is_worth_filling, stored_for_speed
 from ._views import LARGE_OFFSET, Statistics, monitor_for
 from ._wide_ridge import LEAST_ALPHA, is_worth_exactness
 
+USUAL_PASSES = 60  # over X, of an iterative fit
+STEP_OVERHEAD = 4e4  # nanoseconds in Python
 MOST_STEPS = 3000  # of conjugate gradients, where there is no factor to turn to
 DEAREST_FACTOR = 2e9  # nanoseconds, past which the general solver may be quicker
 EXACT = 1e-10  # the relative residual that stands in for a factor's
@@ -27,31 +29,37 @@ def solve_ridge(
     design: Design, targets: np.ndarray, alphas: Floats, settings: Settings
 ) -> Solution | None:
     """None where the general solver is the better way."""
-    (n, p), size = design.shape, min(design.shape)
     if design.is_operator or design.is_remote:
         return None
-    data = Data.of(design, targets, settings)
-    data = data if design.is_sparse else stored_for_speed(data, settings)
-    cost = gram_cost(data) if p < n else row_products_cost(data.lean)
-    if is_worth_filling(design, settings):
-        cost = min(cost, n * p * (3 + 0.025 * size))
-    cost += len(set(alphas.tolist())) * 0.012 * size**3
-    has_room, pass_cost = 24 * size**2 <= settings.memory_budget, product_cost(data.lean)
-    exact = has_room and is_worth_exactness(cost, 60 * pass_cost * len(alphas), settings.tol)
-    factor_steps = cost / (4e4 + pass_cost * (3 + len(alphas)) / 2)  # that cost as much as it
+    data, (n, p) = Data.of(design, targets, settings), design.shape
+    if not design.is_sparse:  # a dense copy of sparse X pays for a factor alone
+        data = stored_for_speed(data, settings)
+    cost, pass_cost = _factor_cost(data, alphas, settings), product_cost(data.lean)
+    exact = is_worth_exactness(cost, USUAL_PASSES * pass_cost * len(alphas), settings.tol)
+    steps = cost / (STEP_OVERHEAD + pass_cost * (3 + len(alphas)) / 2)  # at the factor's price
     rows = None
-    if not has_room or _steps_suffice(data.lean, alphas.min(), settings.tol, exact, factor_steps):
-        rows = WeightedRows(data, settings)
-        most_steps = min(settings.max_iter, MOST_STEPS, factor_steps if has_room else np.inf)
+    if _steps_suffice(data.lean, alphas.min(), settings.tol, exact, steps):
+        rows, most_steps = WeightedRows(data, settings), min(steps, MOST_STEPS, settings.max_iter)
         if solution := _iterate(rows, alphas, exact, int(most_steps)):
             return solution
-    elif exact and p * p < 40 * n and p < n and len(alphas) == 1 and not data.lean.is_sparse:
-        return None  # the general solver finds X'y in the same pass as X'X
-    if not has_room or (factor_steps > MOST_STEPS / 2 and cost > DEAREST_FACTOR):
+    elif exact and p < min(n, (40 * n) ** 0.5) and len(alphas) == 1 and not data.lean.is_sparse:
+        return None  # X'X is the main cost, and the general solver finds X'y in the same pass
+    if steps > MOST_STEPS / 2 and cost > DEAREST_FACTOR:
         return None
     if rows is None or is_worth_filling(design, settings):
         rows = WeightedRows(stored_for_speed(data, settings), settings)
     return rows.solve(alphas) if rows.resolves(alphas.min()) else None
+
+
+def _factor_cost(data: Data, alphas: Floats, settings: Settings) -> float:
+    """Nanoseconds for the Gram matrix and a factor for each alpha; infinite if there is no room."""
+    (n, p), size = data.design.shape, min(data.design.shape)
+    if 24 * size**2 > settings.memory_budget:
+        return np.inf
+    cost = gram_cost(data) if p < n else row_products_cost(data.lean)
+    if is_worth_filling(data.design, settings):
+        cost = min(cost, n * p * (3 + 0.025 * size))
+    return cost + len(set(alphas.tolist())) * 0.012 * size**3
 
 
 def _steps_suffice(design: Design, alpha: float, tol: float, exact: bool, steps: float) -> bool:
@@ -114,8 +122,9 @@ def _gram_product(rows: WeightedRows) -> Callable[[Floats], Floats]:
     def tall(vectors: Floats) -> Floats:
         fitted = X.times(vectors.T, monitor)
         if not rows.data.uniform:
-            fitted *= weight[:, None] / weight.max()
-        image = np.multiply(transposed.times(fitted, monitor).T, weight.max(), order="C")
+            fitted *= weight[:, None]
+        gain = weight[0] if rows.data.uniform else 1
+        image = np.multiply(transposed.times(fitted, monitor).T, gain, order="C")
         image -= (vectors @ centre)[:, None] * centre
         return image
 
