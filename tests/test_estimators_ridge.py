@@ -8,6 +8,7 @@ from reference import simulate
 from sklearn import linear_model
 
 import riata
+from riata import _wide_ridge
 
 
 @pytest.mark.parametrize("storage", [np.array, sp.csr_array])
@@ -129,3 +130,12 @@ def test_ridge_iterates_on_independent_columns_and_loses_no_accuracy(seed):
     assert model.n_iter_ > 1
     expected = closed_form(X, y, np.ones(6000), 1e5, True)[0]
     assert_allclose(model.coef_, expected, atol=1e-8 * abs(expected).max())
+
+
+def test_rounding_in_the_last_pivot_does_not_send_wide_ridge_to_an_svd(monkeypatch):
+    monkeypatch.setattr(_wide_ridge, "by_singular_values", lambda _: pytest.fail("took an SVD"))
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((160, 3000)) + 0.5 * rng.standard_normal((160, 1))
+        y = rng.standard_normal(160)
+        assert_allclose(riata.solve(X, y, 1e-6, l1_ratio=0).predict(X), y, atol=1e-5)

@@ -95,8 +95,10 @@ def by_cholesky(problem: Problem, root: Floats, least_curvature: float) -> Basis
         problem.design, view, problem.settings, None if (root == 1).all() else root
     )
     factor, pivots, rank, _ = lapack.dpstrf(kernel.T, lower=1, overwrite_a=1)
+    full_rank = n - problem.settings.fit_intercept
+    rank = min(rank, full_rank)  # of centred rows, the last pivot is rounding
     factor, pivots = np.tril(factor[:, :rank]), pivots - 1
-    independent = rank and rank >= n - problem.settings.fit_intercept
+    independent = rank and rank == full_rank
     if ((factor[rank - 1, -1] / n) ** 2 if independent else 0) < least_curvature:
         return None
 
