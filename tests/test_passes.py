@@ -182,3 +182,15 @@ def test_rows_that_do_not_fill_a_quartet(n, p, offset):
     assert_allclose(by_rows.coef, by_columns.coef, rtol=1e-6, atol=1e-7)
     direction = rng.standard_normal(p)
     assert_allclose(riata.Design(X) @ direction, X @ direction, atol=1e-10 * offset)
+
+
+@pytest.mark.parametrize("layout", ["float32 rows", "float32 columns", "rows"])
+@pytest.mark.parametrize("shape", [(1043, 77), (53, 1100), (9001, 9)])
+@pytest.mark.parametrize("width", [2, 3, 4, 5, 7, 14, 32, 33])
+def test_dense_products_of_any_width(layout, shape, width):
+    rng = np.random.default_rng(0)
+    X, right = (rng.standard_normal(shape) + 2).astype(np.float32), rng.random((shape[1], width))
+    stored, Y = LAYOUTS[layout](X.astype(float)), rng.standard_normal((shape[0], width))
+    assert_allclose(riata.Design(stored) @ right, X @ right, atol=1e-11)
+    largest = np.linalg.norm(X.T @ (Y - Y.mean(axis=0)), axis=1).max() / len(X)
+    assert riata.alpha_max(stored, Y) == pytest.approx(largest, rel=1e-11)

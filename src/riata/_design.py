@@ -112,6 +112,11 @@ class Design:
         """X in a form whose rows are cheap to slice."""
         return self.values.tocsr() if self.is_sparse else self.values
 
+    @cached_property
+    def transposed(self) -> "Design":
+        """X.T in the same memory, for `times`."""
+        return Design.of(self.values.T, to_multiply=True)
+
     def take(self, rows: np.ndarray | None, columns: np.ndarray | None) -> Any:
         """A part of X to multiply with. None stands for all."""
         X, (n, p) = self.values, self.shape
@@ -152,7 +157,7 @@ class Design:
         if self._leaves_to_numpy(right):
             self.require_finite()
             return self._numpy_product(right)
-        columns = right.reshape(len(right), -1).astype(np.float64, "C", "same_kind", copy=False)
+        columns = right.reshape(len(right), -1).astype(np.float64, "K", "same_kind", copy=False)
         product = self.matrix.multiply(columns, Monitor(None, thread_count(None)))
         if not np.isfinite(np.vdot(product, product)):
             if self.is_sparse:
@@ -165,10 +170,12 @@ class Design:
         """X @ right for a float64 matrix, where X is known to be sound."""
         if self._leaves_to_numpy(right):
             return self._numpy_product(right)
-        return self.matrix.multiply(np.ascontiguousarray(right), monitor)
+        return self.matrix.multiply(right, monitor)
 
     def _leaves_to_numpy(self, right: np.ndarray) -> bool:
-        return not self.is_sparse and (right.size > len(right) or self.size < 50_000)
+        if self.is_sparse:
+            return False
+        return self.size < 50_000 or right.size > self.matrix.most_vectors * len(right)
 
     def _numpy_product(self, right: np.ndarray) -> np.ndarray:
         if self.size < BAND or self.values.dtype == right.dtype:

@@ -11,9 +11,14 @@ from ._design import Design
 from ._inputs import Floats
 from ._moments import gram_matrix, row_products
 from ._options import Settings
-from ._views import LARGE_OFFSET, Statistics, centre_rows, monitor_for, view_of
+from ._views import Statistics, centre_rows, correlate, monitor_for, view_of
 
 Solution = tuple[Floats, Floats, np.ndarray]  # each target's coefficients, intercept and steps
+
+
+def lift_of(gram: Floats) -> float:
+    """Centring leaves XX' singular along the root of the weights. A factor adds this there."""
+    return gram.trace() / len(gram)
 
 
 class WeightedRows:
@@ -49,11 +54,6 @@ class WeightedRows:
         gram *= self.data.weight[0] if self.data.uniform else np.outer(self.root, self.root)
         return gram
 
-    @property
-    def lift(self) -> float:
-        """Centring leaves XX' singular along the root of the weights. A factor adds this there."""
-        return self.gram.trace() / len(self.gram)
-
     @cached_property
     def right(self) -> Floats:
         return self.transposed_times(self.y) if self.tall else self.y
@@ -61,7 +61,7 @@ class WeightedRows:
     def multiplier(self, band: slice) -> Callable[[Floats], Floats]:
         """Multiplies a matrix by these rows of X, centred but without their weights."""
         whole, centre = band == slice(None), self.centre
-        if self.view.largest_offset > LARGE_OFFSET:
+        if not self.view.mild:
             return (self.design.values[band] - centre).__matmul__
         X = self.design if whole else Design.of(self.design.rows[band], to_multiply=True)
         monitor = monitor_for(self.settings)
@@ -73,17 +73,29 @@ class WeightedRows:
 
         return times
 
+    def times(self, coef: Floats) -> Floats:
+        """coef @ X.T, for a mild view."""
+        product = self.design.times(coef.T, monitor_for(self.settings)).T
+        product -= (coef @ self.centre)[:, None]
+        product *= self.root
+        return product
+
+    def roughly_transposed_times(self, left: Floats) -> Floats:
+        """left @ X in the precision of dense X, for a mild view."""
+        X = self.design.values
+        with np.errstate(all="ignore"):
+            product = np.multiply(left, self.root, out=np.empty(left.shape, X.dtype)) @ X
+        return product - (left @ self.root)[:, None] * self.centre
+
     def transposed_times(self, left: Floats) -> Floats:
         """left @ X"""
-        X, gain = self.design.values, self.root[0] if self.data.uniform else 1
-        left = np.ascontiguousarray(left if self.data.uniform else left * self.root)
-        alone = len(left) == 1 and self.design.is_sparse
-        if alone or X.dtype != float or self.view.largest_offset > LARGE_OFFSET:
-            return np.frombuffer(self.view.correlate(left)).reshape(len(left), -1) * gain
-        product = left @ X
+        gain = self.root[0] if self.data.uniform else 1
+        left = left if self.data.uniform else left * self.root
+        if not self.view.mild or (len(left) == 1 and self.design.is_sparse):
+            return correlate(self.view, left) * gain
+        product = self.design.transposed.times(left.T, monitor_for(self.settings)).T
         product -= left.sum(axis=1, keepdims=True) * self.centre
-        product *= gain
-        return product
+        return np.multiply(product, gain, order="C")
 
     @cached_property
     def gram_size(self) -> float:
@@ -93,11 +105,11 @@ class WeightedRows:
         """Whether rounding in the Gram matrix is negligible beside alpha."""
         return bool(alpha >= 1e-7 * self.gram_size and alpha > 0)
 
-    def penalised(self, alpha: float) -> Floats:
+    def penalised(self, gram: Floats, alpha: float) -> Floats:
         """The upper triangle of gram + alpha, which is definite for an alpha that it resolves."""
-        matrix = self.gram.copy()
+        matrix = gram.copy()
         if not self.tall:
-            along = np.sqrt(self.lift * self.mean_leverage)
+            along = np.sqrt(lift_of(gram) * self.mean_leverage)
             matrix = blas.dsyr(1.0, along, lower=True, a=matrix.T, overwrite_a=True).T
         matrix.flat[:: len(matrix) + 1] += alpha
         return matrix
@@ -107,7 +119,7 @@ class WeightedRows:
         solution = np.empty_like(self.right)
         for alpha in set(alphas.tolist()):
             same = alphas == alpha
-            matrix, right = self.penalised(alpha).T, self.right[same].T
+            matrix, right = self.penalised(self.gram, alpha).T, self.right[same].T
             solution[same] = lapack.dposv(matrix, right, lower=True, overwrite_a=True)[1].T
         return *self.expand(solution), np.ones(len(alphas), int)
 

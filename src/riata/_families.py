@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ._inputs import Floats, as_array, as_floats, as_labels
+from ._inputs import Floats, as_array, as_floats, as_labels, as_numbers
 from .core import loss
 
 
@@ -73,10 +73,10 @@ class Gaussian(Family):
     shifts_with_y = distributable = True
 
     def encode(self, y: Any) -> tuple[Floats, None]:
-        values = as_floats(y, "y")
+        values = as_numbers(y, "y")
         if values.ndim not in (1, 2) or 0 in values.shape[1:]:
             raise ValueError(f"y must be a vector or a matrix; its shape is {values.shape}")
-        return np.array(values.T, order="C", ndmin=2), None
+        return as_floats(np.array(values.T, np.float64, order="C", ndmin=2), "y"), None
 
     def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
         return loss.Gaussian(y if offset is None else y - offset, weight, False)

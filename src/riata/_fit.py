@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from ._correcting import correct_draft
 from ._data import Data
 from ._inputs import Floats, as_count, as_real, as_vector
 from ._options import Options, Settings
@@ -57,11 +58,15 @@ def solve(
         return fit
     data = Data.of(X, y, settings)
     with serial_blas(data.design.size):
-        problem = pose_any(data, settings, 1, alpha)
+        problem = pose_any(data, settings, 1, alpha, may_draft=alpha > 0)
         if validation is not None or patience is not None:
             if not settings.batch_size or validation is None:
                 raise ValueError("solve stops early only with both batch_size and validation")
             problem.stop_early(data.held_out(validation)[0], patience)  # type: ignore[attr-defined]
+        if problem.draft:
+            if fit := correct_draft(problem, problem.draft, alpha):
+                return fit
+            problem = pose_any(data, settings, 1, alpha)
         return trace_one(problem, alpha)
 
 

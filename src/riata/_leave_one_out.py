@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from ._data import Data
-from ._direct_ridge import WeightedRows
+from ._direct_ridge import WeightedRows, lift_of
 from ._fit import path as fit_path
 from ._inputs import Floats
 from ._options import Settings
@@ -66,7 +66,7 @@ class RidgeFactors:
 
     def __init__(self, rows: WeightedRows, alphas: Floats) -> None:
         def inverse_root(alpha: float) -> Floats:
-            return invert_root(rows.penalised(alpha))
+            return invert_root(rows.penalised(rows.gram, alpha))
 
         self.rows, self.alphas = rows, alphas
         self.roots = map_threads(inverse_root, alphas, _threads_for(rows, len(rows.gram) ** 3 / 5))
@@ -75,7 +75,7 @@ class RidgeFactors:
     def held_out(self, condense: Condense) -> Floats:
         rows, solutions = self.rows, self.solutions.T
         if not rows.tall:
-            lifted = rows.mean_leverage[:, None] / (self.alphas + rows.lift)
+            lifted = rows.mean_leverage[:, None] / (self.alphas + lift_of(rows.gram))
             return condense(_divide(solutions, _row_squares(self.roots) - lifted, rows.root))
         stacked = solutions.reshape(len(solutions), -1)
 

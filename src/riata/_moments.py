@@ -14,12 +14,13 @@ from ._options import Settings
 from ._results import Path
 from ._storage import stored_for_speed
 from ._threads import WORTH_THREADS, is_cancelled, map_threads
-from ._views import LARGE_OFFSET, SMALL_OFFSET, Statistics, centre_rows, monitor_for, view_of
-from .core.matrix import View
+from ._views import SMALL_OFFSET, Statistics, centre_rows, monitor_for, view_of
+from .core.matrix import LARGE_OFFSET, View
 from .core.products import RowProducts, centre_sums
 
 CHUNK_FLOPS = 3.5e9  # keeps Ctrl-C quick
 CHUNK_ENTRIES = 2**19  # of a centred copy, so that it stays in the cache
+PRODUCT_COST = 0.025  # nanoseconds for each entry of dense X and each side of its Gram matrix
 N_SUMS = 4  # fixed, so that rounding does not depend on the number of threads
 
 
@@ -80,7 +81,7 @@ def gram_cost(data: Data) -> float:
         return 0
     if design.is_sparse:
         return 2e5 + design.values.nnz * (20 + design.values.nnz / n) + 10 * p * p
-    return 8e4 + n * p * (0.025 * p + 0.5) + 5 * p * p
+    return 8e4 + n * p * (PRODUCT_COST * p + 0.5) + 5 * p * p
 
 
 def gram_matrix(data: Data, view: View, settings: Settings) -> Floats:
@@ -102,7 +103,7 @@ def is_tiny(design: Design) -> bool:
 def row_products_cost(design: Design) -> float:
     n, p = design.shape
     if not design.is_sparse:
-        return 0.025 * n * n * p
+        return PRODUCT_COST * n * n * p
     X, step = design.values, 1 + design.size // 1000
     if X.format == "csc":
         counts = np.diff(X.indptr).astype(float)

@@ -1,19 +1,21 @@
 """Ridge regression without penalty factors or bounds: by a factor, or by conjugate gradients."""
 
-from collections.abc import Callable
-from math import log
+from functools import cache, partial
+from math import ceil, log, log10
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ._data import Data
 from ._design import Design
 from ._direct_ridge import Solution, WeightedRows
+from ._draft import LEAST_GAIN, draft_cost, draft_gram, gram_product
 from ._inputs import Floats
-from ._moments import gram_cost, row_products_cost
+from ._moments import PRODUCT_COST, gram_cost, row_products_cost
 from ._options import Settings
 from ._spectrum import convergence_rate, ideal_rate, mean_eigenvalue, product_cost
 from ._storage import is_worth_filling, stored_for_speed
-from ._views import LARGE_OFFSET, Statistics, monitor_for
+from ._views import Statistics
 from ._wide_ridge import LEAST_ALPHA, is_worth_exactness
 
 USUAL_PASSES = 60  # over X, of an iterative fit
@@ -21,45 +23,50 @@ STEP_OVERHEAD = 4e4  # nanoseconds in Python
 MOST_STEPS = 3000  # of conjugate gradients, where there is no factor to turn to
 DEAREST_FACTOR = 2e9  # nanoseconds, past which the general solver may be quicker
 EXACT = 1e-10  # the relative residual that stands in for a factor's
-SHORT = 16  # entries of a column, below which passes by rows are several times quicker
 TINY = np.finfo(float).tiny
 
 
 def solve_ridge(
-    design: Design, targets: np.ndarray, alphas: Floats, settings: Settings
+    design: Design, targets: np.ndarray, alphas: Floats, settings: Settings, precision: float
 ) -> Solution | None:
-    """None where the general solver is the better way."""
+    """None where the general solver is the better way. Results will be rounded to `precision`."""
     if design.is_operator or design.is_remote:
         return None
     data, (n, p) = Data.of(design, targets, settings), design.shape
     if not design.is_sparse:  # a dense copy of sparse X pays for a factor alone
         data = stored_for_speed(data, settings)
-    cost, pass_cost = _factor_cost(data, alphas, settings), product_cost(data.lean)
+    rows, accuracy = cache(partial(WeightedRows, data, settings)), max(precision, EXACT)
+    cost, pass_cost = _gram_cost(data, settings), product_cost(data.lean)
+    drafted = draft_cost(data, ceil(-log10(accuracy) / 4))
+    drafts = drafted < 0.9 * cost < np.inf and np.ptp(alphas) == 0 and settings.tol >= 1e-13
+    cost = (drafted if drafts else cost) + len(set(alphas.tolist())) * 0.012 * min(n, p) ** 3
     exact = is_worth_exactness(cost, USUAL_PASSES * pass_cost * len(alphas), settings.tol)
     steps = cost / (STEP_OVERHEAD + pass_cost * (3 + len(alphas)) / 2)  # at the factor's price
-    rows = None
+    tall_and_thin = p < min(n, (40 * n) ** 0.5)
     if _steps_suffice(data.lean, alphas.min(), settings.tol, exact, steps):
-        rows, most_steps = WeightedRows(data, settings), min(steps, MOST_STEPS, settings.max_iter)
-        if solution := _iterate(rows, alphas, exact, int(most_steps)):
+        most_steps = int(min(steps, MOST_STEPS, settings.max_iter))
+        if solution := _iterate(rows(), alphas, exact, most_steps):
             return solution
-    elif exact and p < min(n, (40 * n) ** 0.5) and len(alphas) == 1 and not data.lean.is_sparse:
+    elif exact and tall_and_thin and len(alphas) == 1 and not (drafts or data.lean.is_sparse):
         return None  # X'X is the main cost, and the general solver finds X'y in the same pass
     if steps > MOST_STEPS / 2 and cost > DEAREST_FACTOR:
         return None
-    if rows is None or is_worth_filling(design, settings):
-        rows = WeightedRows(stored_for_speed(data, settings), settings)
-    return rows.solve(alphas) if rows.resolves(alphas.min()) else None
+    if drafts and alphas[0] and (solution := _refine(rows(), alphas[0], accuracy)):
+        return solution
+    stored = stored_for_speed(data, settings) if design.is_sparse else data
+    direct = rows() if stored is data else WeightedRows(stored, settings)
+    return direct.solve(alphas) if direct.resolves(alphas.min()) else None
 
 
-def _factor_cost(data: Data, alphas: Floats, settings: Settings) -> float:
-    """Nanoseconds for the Gram matrix and a factor for each alpha; infinite if there is no room."""
+def _gram_cost(data: Data, settings: Settings) -> float:
+    """Nanoseconds for the smaller Gram matrix; infinite if there is no room."""
     (n, p), size = data.design.shape, min(data.design.shape)
     if 24 * size**2 > settings.memory_budget:
         return np.inf
     cost = gram_cost(data) if p < n else row_products_cost(data.lean)
     if is_worth_filling(data.design, settings):
-        cost = min(cost, n * p * (3 + 0.025 * size))
-    return cost + len(set(alphas.tolist())) * 0.012 * size**3
+        return min(cost, n * p * (3 + PRODUCT_COST * size))
+    return cost
 
 
 def _steps_suffice(design: Design, alpha: float, tol: float, exact: bool, steps: float) -> bool:
@@ -84,9 +91,9 @@ def _iterate(rows: WeightedRows, alphas: Floats, exact: bool, most_steps: int) -
     variance, strength, tol = Statistics.of(rows.view).variance, alphas[:, None], rows.settings.tol
     if tol < 1e-13 or alphas.min() <= LEAST_ALPHA * variance.sum():
         return None  # rounding would matter
-    if rows.view.largest_offset > LARGE_OFFSET:
+    if not rows.view.mild:
         return None
-    times_gram, right = _gram_product(rows), rows.right
+    times_gram, right = gram_product(rows.data, rows.design, rows.view, rows.settings), rows.right
     compliance = 1 / (variance + strength) if rows.tall else 1.0
     solution, residual, direction = np.zeros_like(right), right.copy(), np.zeros_like(right)
     yy, first, before = _dots(rows.y, rows.y), _dots(right, right), np.ones_like(strength)
@@ -112,30 +119,37 @@ def _iterate(rows: WeightedRows, alphas: Floats, exact: bool, most_steps: int) -
     return None
 
 
-def _gram_product(rows: WeightedRows) -> Callable[[Floats], Floats]:
-    """vectors @ rows.gram, from X. Only the short side is centred, or changes its layout."""
-    X, weight, root, centre = rows.design, rows.data.weight, rows.root, rows.centre
-    if X.is_sparse and not rows.tall and X.size < SHORT * X.shape[1]:
-        X = X if X.rows is X.values else Design.of(X.rows, to_multiply=True)
-    transposed, monitor = Design.of(X.values.T, to_multiply=True), monitor_for(rows.settings)
+def _refine(rows: WeightedRows, alpha: float, accuracy: float) -> Solution | None:
+    """Iterative refinement on a draft's factor, to a relative error in the fit. None if slow."""
+    if not rows.view.mild:
+        return None
+    draft = rows.penalised(draft_gram(rows.data, rows.view, rows.settings), alpha)
+    factor, failure = lapack.dpotrf(draft.T, lower=True, clean=False, overwrite_a=True)
+    if failure:
+        return None
 
-    def tall(vectors: Floats) -> Floats:
-        fitted = X.times(vectors.T, monitor)
-        if not rows.data.uniform:
-            fitted *= weight[:, None]
-        gain = weight[0] if rows.data.uniform else 1
-        image = np.multiply(transposed.times(fitted, monitor).T, gain, order="C")
-        image -= (vectors @ centre)[:, None] * centre
-        return image
+    def divide(right: Floats) -> tuple[Floats, Floats]:
+        """The step for a residual, with its length and the length of its change to the fit."""
+        step = lapack.dpotrs(factor, right.T, lower=True)[0].T
+        if rows.settings.fit_intercept and not rows.tall:
+            step -= (step @ rows.root)[:, None] * rows.root
+        return step, np.sqrt([_dots(step, step), abs(_dots(step, right))])
 
-    def wide(vectors: Floats) -> Floats:
-        coef = transposed.times((vectors * root).T, monitor)
-        image = np.ascontiguousarray(X.times(coef, monitor).T)
-        image -= (image @ rows.mean_leverage)[:, None]
-        image *= root
-        return image
-
-    return tall if rows.tall else wide
+    solution, size = divide(rows.roughly_transposed_times(rows.y) if rows.tall else rows.y)
+    before = 1.0
+    while True:
+        coef = solution if rows.tall else rows.transposed_times(solution)
+        misfit = rows.times(coef)
+        np.subtract(rows.y, misfit, out=misfit)
+        downhill = rows.transposed_times(misfit) if rows.tall else misfit
+        step, length = divide(downhill - alpha * solution)
+        error = (length / np.maximum(size, TINY)).max()
+        if error * error / before <= accuracy:  # the step cuts it as the last one did
+            coef = coef + (step if rows.tall else rows.roughly_transposed_times(step))
+            return coef, rows.y_mean - coef @ rows.x_mean, np.ones(len(coef), int)
+        if not error * LEAST_GAIN <= before:
+            return None
+        solution, before = solution + step, error
 
 
 def _dots(a: Floats, b: Floats) -> Floats:

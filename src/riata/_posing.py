@@ -5,7 +5,9 @@ from ._options import Settings
 from ._problem import Problem, pose
 
 
-def pose_any(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0) -> Problem:
+def pose_any(
+    data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0, may_draft: bool = False
+) -> Problem:
     design = data.design
     gradient = design.is_operator or settings.batch_size is not None
     if gradient and settings.solver == "coordinate":
@@ -20,4 +22,4 @@ def pose_any(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 
         from ._distributed import pose_distributed
 
         return pose_distributed(data, settings)
-    return pose(data, settings, n_alphas, lowest)
+    return pose(data, settings, n_alphas, lowest, may_draft)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ._data import Data
 from ._design import Design
+from ._draft import draft_cost, draft_gram, gram_product
 from ._families import Gaussian
 from ._inputs import Floats, as_floats
 from ._moments import Moments, gram_cost, gram_matrix, is_tiny, moments_of
@@ -17,7 +18,7 @@ from ._options import UPDATES, Settings
 from ._penalties import penalty_maker
 from ._results import Schema
 from ._storage import spare_memory, stored_for_speed
-from ._views import Statistics, centre_rows, monitor_for, view_of
+from ._views import Statistics, centre_rows, correlate, monitor_for, view_of
 from .core import loss
 from .core.gram import GramLoss, GramMatrix
 from .core.matrix import View
@@ -25,6 +26,8 @@ from .core.monitor import Monitor
 from .core.path import Path
 from .core.penalty import Penalty
 from .core.solve import Solver
+
+USUAL_CORRECTIONS = 4  # of a draft, down to rounding
 
 
 class Iteration(NamedTuple):
@@ -34,6 +37,15 @@ class Iteration(NamedTuple):
     alpha: float
     objective: float
     gap: float
+
+
+class Draft(NamedTuple):
+    """The moments of a problem whose `xx` is only a draft, and the exact product with X'X."""
+
+    xx: Floats
+    xy: Floats
+    yy: float
+    times_gram: Callable[[Floats], Floats]
 
 
 @dataclass
@@ -50,6 +62,7 @@ class Problem:
     excess: float | None = None
     design: Design | None = None  # beneath the view
     data: Any = None  # if the solver works on its rows in memory
+    draft: Draft | None = None
 
     def solver(self) -> Solver:
         return Solver(
@@ -102,15 +115,21 @@ class Problem:
         return np.array(coef, order="C")
 
 
-def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0) -> Problem:
-    """Pose a fit of `n_alphas` down to `lowest`, which say whether a full Gram matrix would pay."""
+def pose(
+    data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0, may_draft: bool = False
+) -> Problem:
+    """Pose a fit of `n_alphas` down to `lowest`, which say whether a full Gram matrix would pay.
+
+    If it `may_draft` that, the caller must see to the problem's `draft`.
+    """
     family, weight = settings.family, data.weight
     least_squares = type(family) is Gaussian
     if settings.fit_intercept:
         family.require_finite_intercept(data.y, weight)
     if n_alphas > 1 or (n_alphas and not lowest * settings.l1_ratio):
         data = stored_for_speed(data, settings)
-    if least_squares and _gram_surely_pays(data, settings, n_alphas, lowest):
+    may_draft = may_draft and least_squares and _draft_pays(data, settings)
+    if least_squares and not may_draft and _gram_surely_pays(data, settings, n_alphas, lowest):
         return pose_moments(data.schema, settings, moments_of(data, settings))
     y = data.y_less_offset if least_squares else data.y
     centred, y_shift = centre_rows(y, weight) if settings.fit_intercept else (y, 0.0)
@@ -135,16 +154,34 @@ def pose(data: Data, settings: Settings, n_alphas: int = 0, lowest: float = 0.0)
         raise ValueError("y has a value too large to square")
     problem.make_loss = partial(loss.Gaussian, centred, weight, data.uniform)
     problem.ridge = dropout_ridge(settings, view, x_shift)
-    if not full_gram_pays(data, settings, n_alphas, 1.0):
-        return problem
-    if not full_gram_pays(data, settings, n_alphas, share_entering(view, settings, lowest)):
+    drafts = may_draft and view.mild and not design.is_sparse
+    pays = partial(full_gram_pays, data, settings, n_alphas, drafts=drafts)
+    if not (pays(1.0) and pays(share_entering(view, settings, lowest))):
         return problem
     centre, _, product, _ = Statistics.of(view)
-    xy = product if len(y) == 1 else np.frombuffer(view.correlate(centred * weight))
-    xx, yy = gram_matrix(data, view, settings), float(np.vdot(centred * weight, centred))
-    rowless = pose_gram(data.schema, settings, xx, xy.reshape(len(y), -1), yy)
+    xy = product[None] if len(y) == 1 else correlate(view, centred * weight)
+    xx = (draft_gram if drafts else gram_matrix)(data, view, settings)
+    yy = float(np.vdot(centred * weight, centred))
+    rowless = pose_gram(data.schema, settings, xx, xy, yy)
+    if drafts:
+        rowless.draft = Draft(xx, xy, yy, gram_product(data, design, view, settings))
+        design.cache["drafted"] = True
     x_shift = centre if x_shift is None else centre + x_shift
     return replace(rowless, y_shift=y_shift, x_shift=x_shift, ridge=problem.ridge)
+
+
+def _drafted_cost(data: Data) -> float:
+    """Nanoseconds for a draft, its corrections, and the steps between them."""
+    return draft_cost(data, USUAL_CORRECTIONS) + 20 * data.design.shape[1] ** 2
+
+
+def _draft_pays(data: Data, settings: Settings) -> bool:
+    """Whether it beats the exact X'X, which a `Design` that is fitted again would rather keep."""
+    if is_tiny(data.design) or "drafted" in data.design.cache:
+        return False
+    if settings.callback or settings.dropout or settings.max_iter < Settings.max_iter:
+        return False  # they would tell the draft from X'X
+    return _drafted_cost(data) < 0.8 * gram_cost(data)
 
 
 def share_entering(view: View, settings: Settings, alpha: Any, xy: Floats | None = None) -> float:
@@ -200,7 +237,9 @@ def dropout_ridge(settings: Settings, view: View, shift: Floats | None) -> Float
     return settings.dropout / (1 - settings.dropout) * (statistics.variance + centre * centre)
 
 
-def full_gram_pays(data: Data, settings: Settings, n_alphas: int, entering: float) -> bool:
+def full_gram_pays(
+    data: Data, settings: Settings, n_alphas: int, entering: float, drafts: bool = False
+) -> bool:
     """Whether X'X at once beats passes over the rows, if this share of the columns enters."""
     (n, p), n_outputs = data.design.shape, len(data.y)
     pass_cost, cost = row_cost(data.lean) * n_outputs, gram_cost(data)
@@ -211,4 +250,5 @@ def full_gram_pays(data: Data, settings: Settings, n_alphas: int, entering: floa
     checks = min(n_alphas + 1, 4) * (0.2 + 0.8 / n_outputs)  # outputs share these passes
     passes = checks + entering * (12 - 6 * p / n + 0.6 * n_alphas)  # its own sweeps are not free
     # The working set would need a Gram matrix of its own too.
-    return pass_cost * passes + 3 * n * n_alphas + entering**2 * cost / 2 > cost + 5e4
+    by_rows = pass_cost * passes + 3 * n * n_alphas + entering**2 * cost / 2
+    return by_rows > (_drafted_cost(data) if drafts else cost) + 5e4

@@ -9,11 +9,10 @@ from ._design import Design
 from ._inputs import Floats
 from ._options import Settings
 from ._threads import is_cancelled, thread_count
-from .core.matrix import View
+from .core.matrix import LARGE_OFFSET, View
 from .core.monitor import Monitor
 
-SMALL_OFFSET = 3  # standard deviations of centring that can be taken off a product afterwards
-LARGE_OFFSET = 10  # and that cannot
+SMALL_OFFSET = 3  # standard deviations of centring that can be taken off a Gram matrix afterwards
 _ONE = np.float64(1).tobytes()
 
 
@@ -41,6 +40,11 @@ def monitor_for(settings: Settings) -> Monitor:
     return Monitor(is_cancelled, thread_count(settings.n_threads))
 
 
+def correlate(view: View, vectors: Floats) -> Floats:
+    """vectors @ (X - centre)"""
+    return np.frombuffer(view.correlate(np.ascontiguousarray(vectors))).reshape(len(vectors), -1)
+
+
 def centre_rows(y: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """Each row of y less its weighted mean, and the means. A constant row gives 0 exactly."""
     if weight.ndim == 1:
@@ -65,7 +69,7 @@ def view_of(
         if data.design.feature_names is not None:
             data.design.require_finite()  # which gives the column's label
         raise
-    if design.is_sparse and view.largest_offset > LARGE_OFFSET:
+    if design.is_sparse and not view.mild:
         # Centring that is applied after the products would cancel in these columns.
         statistics = Statistics.of(view)
         columns = statistics.centre**2 > LARGE_OFFSET**2 * statistics.variance

@@ -15,6 +15,10 @@ from .penalty cimport Block
 from .working_set cimport n_movable
 
 
+def exact_residual(double tol):
+    return tightest(tol)
+
+
 cdef class Certificate(Arena):
     """`violation` is the largest distance from a correlation to the penalty's subgradients, over
     the column's length and `reference`, the length of the null residual.

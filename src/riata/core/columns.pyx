@@ -4,6 +4,7 @@ from libc.math cimport sqrt
 
 from . cimport blas, kernels
 from .memory cimport clear
+from .several cimport Vectors, mix_lines
 
 
 cdef class Columns(Arena):
@@ -142,18 +143,8 @@ cdef struct Combination:
 cdef void combine_rows(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
     cdef Combination* c = <Combination*>job
     cdef Py_ssize_t n = (<DenseColumns>c.columns).n_rows, stride = (<DenseColumns>c.columns).stride
-    cdef Py_ssize_t i, j, k, rows, count
-    cdef double a[4]
-    while first < stop:
-        rows = min(stop - first, strip_height(n, c.width))
-        for j in range(0, c.count, 4):
-            count = min(c.count - j, 4)
-            for k in range(c.width):
-                for i in range(count):
-                    a[i] = c.a[(j + i) * c.width + k]
-                kernels.add_multiples(rows, a, (<DenseColumns>c.columns).values + first, stride,
-                                      c.slots + j, count, c.out + k * n + first)
-        first += rows
+    mix_lines(stop - first, (<DenseColumns>c.columns).values + first, stride, c.slots, c.count,
+              Vectors(c.a, 1, c.width), c.out + first, n, c.width)
 
 
 cdef inline Py_ssize_t strip_height(Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:

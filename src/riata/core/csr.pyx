@@ -207,7 +207,7 @@ cdef class CsrMatrix(SparseMatrix):
         cdef Py_ssize_t i, count = len(columns)
         cdef Py_ssize_t* wanted = <Py_ssize_t*>taken.address(np.array(columns, np.intp), 0)
         cdef Selection selection = Selection(wanted, count, NULL, NULL,
-                                             taken.borrow(weight, self.n_rows))
+                                             taken.borrow(weight, self.n_rows), False)
         with nogil:
             self.gather(&selection, taken)
         return (np.frombuffer(export(taken.column.values, 8 * taken.n_entries)),

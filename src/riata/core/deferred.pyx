@@ -39,7 +39,7 @@ cdef class DeferredColumns(Columns):
 
     cdef int settle(self) except -1 nogil:
         cdef Selection rest = Selection(self.column + self.held.count, self.count - self.held.count,
-                                        self.view.centre, self.view.gain, self.view.weight)
+                                        self.view.centre, self.view.gain, self.view.weight, False)
         return self.source.gather(&rest, self.held) if rest.count else 0
 
     cdef double centre(self, Py_ssize_t j) noexcept nogil:

@@ -10,13 +10,14 @@ from .kernels cimport AHEAD, ROW_BAND, real
 from .matrix cimport Matrix, Selection, column_at, gain_of
 from .memory cimport clear, copy, prefetch, zeroed
 from .monitor cimport Monitor
+from .several cimport FEW, Vectors, dot_lines, mix_lines
 
 
 cdef enum:
     STRIP = 8192  # rows of a column-major X whose weights stay in the cache
     TILE = 32  # rows of a row-major X that are gathered together
     DEPTH = 128  # rows of a panel that is copied for BLAS
-    MANY = 6  # vectors for which that pays
+    MANY = 6  # vectors for which that pays, if X must be centred first
     N_PARTS = 8  # of the rows, where a row-major X has too few columns to share out
 
 
@@ -58,6 +59,8 @@ cdef class DenseMatrix(Matrix):
         self.values = self.address(X, X.nbytes)
         self.single = X.itemsize == 4
         self.by_column = X.flags.f_contiguous
+        self.order = "F"
+        self.most_vectors = FEW if self.by_column or self.n_columns >= PANEL else 5
         self.grain = 1 if self.by_column else 8 * PANEL
         self.pass_cost = 0.06 * X.nbytes
         if size >= 5e5 and min(self.n_rows, self.n_columns) >= PANEL:
@@ -87,26 +90,26 @@ cdef class DenseMatrix(Matrix):
 
     cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
                        double* out, Monitor monitor) except -1 nogil:
-        cdef Py_ssize_t count = selection.count if self.by_column else self.n_columns
-        cdef Pass job = new_pass(CORRELATE, <void*>self, selection, vectors, n_vectors, out, count)
+        cdef Py_ssize_t i, k, count = selection.count if self.by_column else self.n_columns
+        cdef const Py_ssize_t* columns = selection.columns if self.by_column else NULL
+        cdef Selection uncentred = Selection(columns, count, NULL, NULL, NULL, True)
+        cdef bint late = selection.mild and n_vectors <= self.most_vectors
+        cdef double total
+        cdef Pass job = new_pass(CORRELATE, <void*>self, &uncentred if late else selection, vectors,
+                                 n_vectors, out, count)
         clear(n_vectors * count, out)
-        cdef double cost = self.pass_cost * n_vectors * count / self.n_columns
-        return add_up(self, job, count, cost, monitor)
-
-    cdef int correlate_mild(self, Selection* every, const double* vector, double* out,
-                            Monitor monitor) except -1 nogil:
-        cdef Selection uncentred = Selection(NULL, every.count, NULL, NULL, NULL)
-        if self.by_column:
-            return self.correlate(every, vector, 1, out, monitor)
-        self.correlate(&uncentred, vector, 1, out, monitor)
-        kernels.axpy(every.count, -kernels.total(self.n_rows, vector), every.centre, out)
+        add_up(self, job, count, self.pass_cost * n_vectors * count / self.n_columns, monitor)
+        for k in range(n_vectors * late):
+            total = kernels.total(self.n_rows, vectors + k * self.n_rows)
+            for i in range(count):
+                out[k * count + i] -= total * selection.centre[column_at(columns, i)]
         return 0
 
     cdef int add_product(self, const double* right, Py_ssize_t width, double* out,
                          Monitor monitor) except -1 nogil:
-        cdef Pass job = new_pass(MULTIPLY, <void*>self, NULL, right, 1, out, 0)
+        cdef Pass job = new_pass(MULTIPLY, <void*>self, NULL, right, width, out, 0)
         return monitor.share(do_pass, &job, self.n_rows, 2048 if self.by_column else 1,
-                             self.pass_cost)
+                             self.pass_cost * (0.75 + 0.25 * width))
 
     cdef int gather(self, Selection* selection, Columns target) except -1 nogil:
         cdef double* out = (<DenseColumns>target).extend(selection.count)
@@ -138,7 +141,7 @@ cdef class DenseMatrix(Matrix):
         cdef Py_ssize_t columns[PANEL]
         cdef int64_t order[PANEL]
         cdef Py_ssize_t i
-        cdef Selection selection = Selection(&columns[0], width, centre, NULL, NULL)
+        cdef Selection selection = Selection(&columns[0], width, centre, NULL, NULL, False)
         cdef Pass job = new_pass(GATHER, <void*>self, &selection, NULL, 0, out, self.n_rows)
         for i in range(width):
             columns[i], order[i] = first + i, <int64_t>(first + i) << 32 | i
@@ -195,25 +198,34 @@ cdef void do_parts(void* parts, Py_ssize_t first, Py_ssize_t stop) noexcept nogi
 
 cdef void do_typed_pass(DenseMatrix X, const real* values, Pass* job, Py_ssize_t first,
                         Py_ssize_t stop) noexcept nogil:
-    cdef Py_ssize_t p = X.n_columns
+    cdef Py_ssize_t n = X.n_rows, p = X.n_columns
+    cdef bint uncentred = job.operation == CORRELATE and job.selection.centre == NULL
     if job.operation == MULTIPLY and X.by_column:
-        kernels.add_multiples(stop - first, job.vectors, values + first, X.n_rows, NULL, p,
-                              job.out + first)
-    elif job.operation == MULTIPLY:
+        mix_lines(stop - first, values + first, n, NULL, p, Vectors(job.vectors, p, job.count),
+                  job.out + first, n, 1)
+    elif job.operation == MULTIPLY and job.count == 1:
         multiply_rows(values, p, job, first, stop)
+    elif job.operation == MULTIPLY:
+        dot_lines(p, values, NULL, first, stop, Vectors(job.vectors, p, job.count), job.out, n)
+    elif uncentred and X.by_column:
+        dot_lines(n, values, job.selection.columns, first, stop, Vectors(job.vectors, n, job.count),
+                  job.out, job.stride)
+    elif uncentred and job.count > 1:
+        mix_lines(stop - first, values + job.top * p + first, p, NULL, job.bottom - job.top,
+                  Vectors(job.vectors + job.top, n, job.count), job.out + first, p, 1)
     elif job.operation == CORRELATE and job.count >= MANY:
         while first < stop:
             correlate_panel(X, values, job, first, min(stop - first, <Py_ssize_t>PANEL))
             first += PANEL
     elif X.by_column and job.operation == MOMENTS:
-        sum_by_columns(values, X.n_rows, job, first, stop)
+        sum_by_columns(values, n, job, first, stop)
     elif X.by_column:
-        pass_by_columns(values, X.n_rows, job, first, stop)
+        pass_by_columns(values, n, job, first, stop)
     elif job.operation == GATHER:
         gather_by_rows(values, p, job, first, stop)
     else:
         while first < stop:
-            pass_by_rows(values, X.n_rows, p, job, first, min(stop - first, ROW_BAND))
+            pass_by_rows(values, n, p, job, first, min(stop - first, ROW_BAND))
             first += ROW_BAND
 
 

@@ -91,7 +91,7 @@ cdef class GramLoss(Loss):
     cdef const double* gram
     cdef double* steps
     cdef Py_ssize_t* used
-    cdef double yy
+    cdef public double yy
 
     def __init__(self, GramMatrix Q, q, double yy):
         Loss.__init__(self, q, None, None)

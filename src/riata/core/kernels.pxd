@@ -22,7 +22,7 @@ cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
 cdef void add_centred_rows(Py_ssize_t n, const double* a, const real** rows, Py_ssize_t ahead,
                            const double* centre, double* y) noexcept nogil
 cdef void dot_rows(Py_ssize_t n, const real** x, const double* y, double* out) noexcept nogil
-cdef void add_dots(Py_ssize_t n, const double* X, Py_ssize_t stride, const Py_ssize_t* columns,
+cdef void add_dots(Py_ssize_t n, const real* X, Py_ssize_t stride, const Py_ssize_t* columns,
                    Py_ssize_t count, const double* Y, Py_ssize_t y_stride, Py_ssize_t width,
                    double* out) noexcept nogil
 cdef void add_multiples(Py_ssize_t n, const double* a, const real* X, Py_ssize_t stride,

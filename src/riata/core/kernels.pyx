@@ -153,43 +153,26 @@ cdef void add_centred_rows(Py_ssize_t n, const double* a, const real** rows, Py_
     add_four(first, n, b, x, centre, centre != NULL, y)
 
 
-cdef void dot_rows(Py_ssize_t n, const real** x, const double* y, double* out) noexcept nogil:
-    """out = x @ y, for four rows."""
-    cdef Pack sums[8]
-    cdef Py_ssize_t i = 0, j, k
-    for k in range(8):
-        sums[k] = pack_zero()
-    while i + LANES <= n:
-        expect(x, i + AHEAD)
-        for j in range(N_PACKS):
-            for k in range(4):
-                sums[2 * k + j % 2] += pack_load(x[k] + i) * pack_load(y + i)
-            i += PACK_SIZE
-    while i + PACK_SIZE <= n:
-        for k in range(4):
-            sums[2 * k] += pack_load(x[k] + i) * pack_load(y + i)
-        i += PACK_SIZE
-    for k in range(4):
-        sums[2 * k] += sums[2 * k + 1]
-        out[k] = pack_total(sums[2 * k])
-        for j in range(i, n):
-            out[k] += x[k][j] * y[j]
+cdef inline void multiply_tile(Py_ssize_t n, const real** a, const real** upcoming,
+                               const double** b, int n_b, double* out) noexcept nogil:
+    """out[i * 3 + j] = a[i] @ b[j], for four of a, while four `upcoming` are fetched, if given.
 
-
-cdef inline void multiply_tile(Py_ssize_t n, const double** a, const double** b, int n_b,
-                               double* out) noexcept nogil:
-    """out[i * 3 + j] = a[i] @ b[j], for four of a. `n_b` is a constant at each call, up to 3."""
+    `n_b` is a constant at each call, up to 3.
+    """
     cdef Pack sums[12]
     cdef Py_ssize_t row = 0
-    cdef int i, j
+    cdef int i, j, k
     for i in range(12):
         sums[i] = pack_zero()
-    while n_b == 1 and row + 2 * PACK_SIZE <= n:  # four sums alone would wait for one another
-        for i in range(4):
-            for j in range(2):
-                sums[i * 3 + j] += (pack_load(a[i] + row + PACK_SIZE * j)
-                                    * pack_load(b[0] + row + PACK_SIZE * j))
-        row += 2 * PACK_SIZE
+    while (upcoming or n_b == 1) and row + LANES <= n:
+        if upcoming:
+            expect(upcoming, row)
+        for k in range(N_PACKS):
+            for i in range(4):
+                for j in range(n_b):  # four sums alone would wait for one another
+                    sums[i * 3 + (j if n_b > 1 else k % 2)] += (pack_load(a[i] + row)
+                                                                * pack_load(b[j] + row))
+            row += PACK_SIZE
     while row + PACK_SIZE <= n:
         for i in range(4):
             for j in range(n_b):
@@ -206,28 +189,46 @@ cdef inline void multiply_tile(Py_ssize_t n, const double** a, const double** b,
                 out[i * 3 + j] += a[i][row] * b[j][row]
 
 
-cdef void add_dots(Py_ssize_t n, const double* X, Py_ssize_t stride, const Py_ssize_t* columns,
+cdef void dot_rows(Py_ssize_t n, const real** x, const double* y, double* out) noexcept nogil:
+    """out = x @ y, for four rows."""
+    cdef const real* upcoming[4]
+    cdef double tile[12]
+    cdef Py_ssize_t i
+    for i in range(4):
+        upcoming[i] = x[i] + AHEAD
+    multiply_tile(n, x, upcoming, &y, 1, tile)
+    for i in range(4):
+        out[i] = tile[3 * i]
+
+
+cdef void add_dots(Py_ssize_t n, const real* X, Py_ssize_t stride, const Py_ssize_t* columns,
                    Py_ssize_t count, const double* Y, Py_ssize_t y_stride, Py_ssize_t width,
                    double* out) noexcept nogil:
-    """out += X[:, columns].T @ Y, for a few columns Y. X is read once, where it is."""
-    cdef const double* left[4]
+    """out += X[:, columns].T @ Y, for a few columns Y.
+
+    NULL stands for the first `count`, which are then taken to be far from the cache.
+    """
+    cdef const real* left[8]
+    cdef const real** upcoming
     cdef const double* right[3]
     cdef double tile[12]
     cdef Py_ssize_t i, j, top, first, n_right
     for top in range(0, count, 4):
-        for i in range(4):
-            left[i] = X + stride * columns[min(top + i, count - 1)]
+        for i in range(8):
+            j = min(top + i, count - 1)
+            left[i] = X + stride * (columns[j] if columns else j)
         first = 0
         while first < width:
             n_right = 2 if width - first == 4 else min(width - first, 3)
             for j in range(3):
                 right[j] = Y + (first + min(j, n_right - 1)) * y_stride
+            upcoming = &left[4] if first == 0 and not columns else NULL
             if n_right == 1:
-                multiply_tile(n, left, right, 1, tile)
+                multiply_tile(n, left, upcoming, right, 1, tile)
             elif n_right == 2:
-                multiply_tile(n, left, right, 2, tile)
+                multiply_tile(n, left, upcoming, right, 2, tile)
             else:
-                multiply_tile(n, left, right, 3, tile)
+                multiply_tile(n, left, upcoming, right, 3, tile)
             for i in range(min(count - top, 4)):
                 for j in range(n_right):
                     out[(top + i) * width + first + j] += tile[i * 3 + j]
@@ -274,7 +275,7 @@ cdef void substitute_back(Py_ssize_t n, const double* L, Py_ssize_t stride,
         for j in range(4):
             columns[j] = L + min(first + j, stop - 1) * stride + stop
         solved = x + stop
-        multiply_tile(n - stop, columns, &solved, 1, known)
+        multiply_tile(n - stop, columns, <const double**>NULL, &solved, 1, known)
         for j in range(stop - 1, first - 1, -1):
             for i in range(j + 1, stop):
                 known[3 * (j - first)] += L[j * stride + i] * x[i]

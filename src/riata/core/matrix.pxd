@@ -10,6 +10,7 @@ cdef struct Selection:
     const double* centre
     const double* gain
     const double* weight  # if given, gathering may leave out the rows where it is 0
+    bint mild  # the centres are small enough to take off a product afterwards
 
 
 cdef inline double gain_of(const double* gain, Py_ssize_t j) noexcept nogil:
@@ -21,13 +22,14 @@ cdef inline Py_ssize_t column_at(const Py_ssize_t* columns, Py_ssize_t place) no
 
 
 cdef class Matrix(Arena):
-    cdef readonly Py_ssize_t n_rows, n_columns
+    cdef readonly Py_ssize_t n_rows, n_columns, most_vectors
     cdef readonly double pass_cost
     cdef bint by_column, scans
     cdef const Py_ssize_t* column_start
     cdef double* error
     cdef double shadow_bytes, shadow_cost, passes_in_place
     cdef Matrix cached_shadow
+    cdef str order
     cdef object lock
 
     cdef int moments(self, const double* weight, const double* vector, double* mean,
@@ -35,8 +37,6 @@ cdef class Matrix(Arena):
     cdef bint selects(self, Py_ssize_t count) noexcept nogil
     cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
                        double* out, Monitor monitor) except -1 nogil
-    cdef int correlate_mild(self, Selection* every, const double* vector, double* out,
-                            Monitor monitor) except -1 nogil
     cdef int add_product(self, const double* right, Py_ssize_t width, double* out,
                          Monitor monitor) except -1 nogil
     cdef int gather(self, Selection* selection, Columns target) except -1 nogil
@@ -50,6 +50,7 @@ cdef class View(Arena):
     cdef readonly bint fit_intercept
     cdef readonly double largest_offset
     cdef readonly object statistics
+    cdef readonly bint mild
     cdef bint uniform, primed
     cdef const double* weight
     cdef double* centre

@@ -9,6 +9,8 @@ from libc.math cimport fabs, isfinite, sqrt
 from . cimport kernels, screen_kernels
 from .memory cimport clear
 
+LARGE_OFFSET = 10  # standard deviations of centring, past which subtracting it later would cancel
+
 
 cdef class Matrix(Arena):
     """X, through bulk operations only. Threads may share one.
@@ -16,13 +18,14 @@ cdef class Matrix(Arena):
     `by_column` says that reading some columns costs only their share of `pass_cost`.
     If it `scans`, even gathering one column costs a pass.
     Only after `passes_in_place` over all of X is it worth gathering all the columns.
+    If X is dense, BLAS is quicker with more than `most_vectors`, and `multiply` takes no more.
     If X is stored as CSC, `column_start` is its index pointer.
     A shadow is a copy that is quicker to search, of `shadow_bytes` (0 if there is none to make).
     If it is inexact, its product with v is within error[j] * |v| of the true one.
     """
 
     def __cinit__(self):
-        self.lock = threading.Lock()
+        self.lock, self.order = threading.Lock(), "C"
 
     cdef int moments(self, const double* weight, const double* vector, double* mean,
                      double* variance, double* product, Monitor monitor) except -1 nogil:
@@ -45,22 +48,18 @@ cdef class Matrix(Arena):
         """
         raise NotImplementedError
 
-    cdef int correlate_mild(self, Selection* every, const double* vector, double* out,
-                            Monitor monitor) except -1 nogil:
-        """`correlate` for all columns, whose centres are small enough to take off afterwards."""
-        return self.correlate(every, vector, 1, out, monitor)
-
     cdef int add_product(self, const double* right, Py_ssize_t width, double* out,
                          Monitor monitor) except -1 nogil:
-        """out += X @ right, both in C order. If X is dense, the width is 1."""
+        """out += X @ right, both in the memory `order` that suits X."""
         raise NotImplementedError
 
     def multiply(self, right, Monitor monitor):
         cdef Arena arrays = Arena()
         cdef Py_ssize_t width = right.shape[1]
-        product = np.zeros((self.n_rows, width))
-        cdef const double* source = arrays.borrow(right, self.n_columns * width)
-        cdef double* out = arrays.borrow(product, 0)
+        right = np.asarray(right, np.float64, self.order)
+        product = np.zeros((self.n_rows, width), order=self.order)
+        cdef const double* source = <double*>arrays.address(right, 8 * self.n_columns * width)
+        cdef double* out = <double*>arrays.address(product, 0)
         with nogil:
             self.add_product(source, width, out, monitor)
         return product
@@ -88,7 +87,7 @@ cdef class View(Arena):
     `weight` sums to 1, and is `uniform` if all its entries are equal. `norm` is the weighted norm
     of a column so seen. The pass that finds these also multiplies X by `probe`, which spares the
     solver a pass if that is its first residual. `largest_offset` is the most standard deviations
-    by which any column is centred.
+    by which any column is centred, and the view is `mild` unless that is large.
 
     `statistics` has the rows centre, norm, product with the probe and, if standardising, gain.
     """
@@ -125,6 +124,7 @@ cdef class View(Arena):
                     self.gain[j] = 1 / self.norm[j] if variance > 0 else 1
                     self.norm[j] *= self.gain[j]
             clear(0 if fit_intercept else p, self.centre)
+        self.mild = self.largest_offset <= LARGE_OFFSET
 
     cdef bint is_probe(self, const double* vector) noexcept nogil:
         """To rounding, as the null model's residual mostly is."""
@@ -156,9 +156,8 @@ cdef class View(Arena):
 
     cdef int correlate_all(self, const double* vectors, Py_ssize_t count, double* out,
                            Monitor monitor) except -1 nogil:
-        cdef Selection every = Selection(NULL, self.matrix.n_columns, self.centre, NULL, NULL)
-        if count == 1 and self.largest_offset <= 10:
-            return self.matrix.correlate_mild(&every, vectors, out, monitor)
+        cdef Selection every = Selection(NULL, self.matrix.n_columns, self.centre, NULL, NULL,
+                                         self.mild)
         return self.matrix.correlate(&every, vectors, count, out, monitor)
 
     def correlate(self, vectors):

@@ -3,12 +3,12 @@ with_headers = [
   'anderson', 'api', 'certificate', 'cholesky', 'columns', 'deferred', 'dense', 'descend',
   'elementary', 'gram', 'hessian', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'multitask',
   'newton', 'path', 'penalty', 'planner', 'preconditioner', 'quadratic', 'quasi_newton', 'screen',
-  'screen_kernels', 'solve', 'sparse', 'sparse_columns', 'sparse_kernels', 'support', 'sweep',
-  'whitening', 'working_set',
+  'screen_kernels', 'several', 'solve', 'sparse', 'sparse_columns', 'sparse_kernels', 'support',
+  'sweep', 'whitening', 'working_set',
 ]
 without_headers = [
-  'batch', 'cox', 'cpu', 'csc', 'csr', 'piecewise', 'products', 'proximal', 'quantised', 'remote',
-  'thin', 'tweedie',
+  'batch', 'cox', 'cpu', 'csc', 'csr', 'draft', 'piecewise', 'products', 'proximal', 'quantised',
+  'remote', 'thin', 'tweedie',
 ]
 
 libm = cc.find_library('m', required: false)
@@ -28,7 +28,7 @@ endforeach
 py.install_sources('__init__.py', subdir: 'riata/core')
 
 if host_machine.cpu_family() == 'x86_64'
-  vectorised = ['elementary', 'kernels', 'screen_kernels', 'sparse_kernels']
+  vectorised = ['draft', 'elementary', 'kernels', 'screen_kernels', 'several', 'sparse_kernels']
   subdir('avx2')
   if cc.get_argument_syntax() == 'gcc'
     subdir('avx512')

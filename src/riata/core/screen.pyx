@@ -182,7 +182,8 @@ cdef class Screen(Arena):
 
     cdef int read(self, Py_ssize_t count, const double* dual, Reading* out) except -1 nogil:
         cdef Py_ssize_t g, i, K = self.working_set.n_outputs
-        cdef Selection selection = Selection(self.groups, count, self.view.centre, NULL, NULL)
+        cdef Selection selection = Selection(self.groups, count, self.view.centre, NULL, NULL,
+                                             self.view.mild)
         cdef double work = self.working_set.monitor.work
         if self.penalty.group_start:
             self.reserve(&self.selected, self.matrix.n_columns)

@@ -18,7 +18,8 @@ cdef class Solver(Arena):
     cdef Screen screen
     cdef object callback
     cdef double tol, checked_down_to, last_alpha, earlier_alpha, foresight
-    cdef Py_ssize_t max_iter, n_iter
+    cdef public Py_ssize_t max_iter
+    cdef Py_ssize_t n_iter
     cdef bint started, warm, stopped
     cdef readonly double null_loss
 

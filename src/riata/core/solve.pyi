@@ -13,6 +13,7 @@ NULL_RIDGE_SHARE: float
 
 @disjoint_base
 class Solver(Arena):
+    max_iter: int
     def __init__(
         self,
         view: View,

@@ -358,7 +358,7 @@ cdef class Solver(Arena):
 
 cdef bint may_stay_in_place(View view, Loss loss, Penalty penalty):
     """Whether the fit takes all the columns, and will first try passes over them alone."""
-    return (view.matrix.passes_in_place and view.largest_offset <= 10 and loss.n_outputs == 1
+    return (view.matrix.passes_in_place and view.mild and loss.n_outputs == 1
             and not (loss.quadratic or loss.entangled or loss.constant_curvature)
             and not (penalty.l1_ratio or penalty.factor))
 

@@ -101,7 +101,7 @@ cdef class WorkingSet(Arena):
             self.n_blocks += block.size > 0
         self.aligned &= self.size == (self.columns.count + n_pending) * self.n_outputs
         cdef Selection selection = Selection(self.pending, n_pending, self.view.centre,
-                                             self.view.gain, self.view.weight)
+                                             self.view.gain, self.view.weight, False)
         if self.defers:
             return (<DeferredColumns>self.columns).defer(&selection) if n_pending else 0
         return self.source.gather(&selection, self.columns) if n_pending else 0

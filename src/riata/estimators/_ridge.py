@@ -71,7 +71,8 @@ class Ridge(Bounded, Regressor, Penalised):
             options.keys() & {"penalty_factor", "lower", "upper"} or options.get("standardize")
         ):
             with serial_blas(design.size):
-                solution = solve_ridge(design, targets, alphas, Settings.of(options))
+                settings, precision = Settings.of(options), float(np.finfo(dtype).eps)
+                solution = solve_ridge(design, targets, alphas, settings, precision)
         coef, intercept, n_iter = solution or _solve_each(design, targets, alphas, options)
         self._store(coef[0] if len(coef) == 1 else coef, np.reshape(intercept, y.shape[1:]), dtype)
         self.n_iter_, self.solver_ = np.maximum(n_iter, 1), "riata"

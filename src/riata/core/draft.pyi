@@ -1,0 +1,16 @@
+import numpy as np
+
+from .monitor import Monitor
+
+IS_QUICK: bool
+
+def draft_sums(
+    A: np.ndarray,
+    origin: np.ndarray,
+    shift: np.ndarray,
+    gain: np.ndarray,
+    first: int,
+    stop: int,
+    monitor: Monitor,
+) -> np.ndarray: ...
+def mirror(sums: np.ndarray, gain: np.ndarray) -> np.ndarray: ...

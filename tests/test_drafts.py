@@ -1,0 +1,145 @@
+"""Fits from a 16-bit draft of the Gram matrix end where those from the exact one do."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import assert_optimal
+
+import riata
+from riata import _fit, _plain_ridge, _problem
+from riata.core.draft import draft_sums, mirror
+from riata.core.monitor import Monitor
+
+LAYOUTS = [(dtype, order) for dtype in ("f4", "f8") for order in "CF"]
+
+
+@pytest.fixture
+def outcomes(monkeypatch):
+    """Has drafts used whatever they cost, and lists whether each one gave the answer."""
+    found = []
+
+    def recorded(function):
+        def call(*arguments):
+            result = function(*arguments)
+            found.append(result is not None)
+            return result
+
+        return call
+
+    monkeypatch.setattr(_problem, "_drafted_cost", lambda *_: 0)
+    monkeypatch.setattr(_plain_ridge, "draft_cost", lambda *_: 0)
+    monkeypatch.setattr(_fit, "correct_draft", recorded(_fit.correct_draft))
+    monkeypatch.setattr(_plain_ridge, "_refine", recorded(_plain_ridge._refine))
+    return found
+
+
+def correlated(n, p, n_targets=None):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, p)) + rng.standard_normal((n, 1)) + rng.uniform(0, 3, p)
+    X = (X * rng.uniform(0.3, 3, p)).astype("f4").astype("f8")
+    shape = () if n_targets is None else (n_targets,)
+    return X, X @ rng.standard_normal((p, *shape)) / p**0.5 + rng.standard_normal((n, *shape))
+
+
+@pytest.mark.parametrize(("dtype", "order"), LAYOUTS)
+@pytest.mark.parametrize("shape", [(1, 1), (5, 7), (50, 1025), (517, 2100)])
+def test_a_draft_has_four_digits_whatever_the_scales(shape, dtype, order):
+    rng, (size, length) = np.random.default_rng(0), shape
+    A = rng.standard_normal(shape) * 10 ** rng.uniform(-9, 9, (size, 1))
+    A[1:2], A[2:3], A[3:4, -1], A[4:5] = 0, -1e9, 1e30, 1e9  # the extremes of 16 and 32 bits
+    A = A.astype(dtype, order)
+    origin, shift = A[:, 0] / np.float64(-2), 1e-12 * rng.random(length)
+    gain = np.where(np.arange(length) % 5 == 1, 0, 0.7)
+    Z = (A - origin[:, None] - shift) * gain
+    cut = length // 3
+    parts = [
+        draft_sums(A, origin, shift, gain, *ends, Monitor()) for ends in [(0, cut), (cut, length)]
+    ]
+    unit = 1 / np.linalg.norm(Z, axis=1)
+    assert_allclose(mirror(sum(parts), unit), unit[:, None] * (Z @ Z.T) * unit, atol=5e-4)
+
+
+OPTIONS = {
+    "plain": {},
+    "standardised": dict(standardize=True, l1_ratio=0.4, sample_weight=np.arange(5003) % 3),
+    "origin": dict(fit_intercept=False),
+    "bounds": dict(lower=-0.02, penalty_factor=np.arange(301) % 4),
+    "groups": dict(feature_groups=np.arange(301) // 3),
+    "ridge": dict(l1_ratio=0, offset=np.linspace(0, 1, 5003)),
+    "warm": dict(coef_init=np.ones(301)),
+    "random": dict(selection="random"),
+}
+
+
+@pytest.mark.parametrize(("dtype", "order"), LAYOUTS)
+@pytest.mark.parametrize("name", OPTIONS)
+def test_a_corrected_fit_is_exact(outcomes, name, dtype, order):
+    (X, y), options = correlated(5003, 301), OPTIONS[name]
+    fit = riata.solve(X.astype(dtype, order), y, 2e-3, **options)
+    assert outcomes == [True]
+    exact = riata.path(X, y, [2e-3], **options)[0]
+    assert_allclose(fit.coef, exact.coef, atol=1e-10)
+    assert_array_equal(fit.coef != 0, exact.coef != 0)
+    for field in "intercept", "objective", "deviance_ratio":
+        assert getattr(fit, field) == pytest.approx(getattr(exact, field), abs=1e-9)
+    assert_optimal(fit, X, y, within=1e-9, **options)
+
+
+@pytest.mark.parametrize("tol", [1e-1, 1e-3, 1e-6])
+@pytest.mark.parametrize("n_targets", [None, 2])
+def test_its_gap_is_true_at_any_tolerance(outcomes, tol, n_targets):
+    X, y = correlated(5003, 301, n_targets)
+    one, two = (riata.solve(X, y, 2e-3, tol=tol, n_threads=n) for n in (1, 2))
+    assert outcomes == [True, True]
+    assert_array_equal(one.coef, two.coef)
+    best = riata.path(X, y, [2e-3], tol=1e-13).objective[0]
+    assert -1e-12 <= one.objective - best <= one.gap + 1e-12 <= tol * one.objective
+
+
+@pytest.mark.parametrize("alpha", [1e-7, 1e-12])
+def test_the_exact_matrix_takes_over_from_a_draft_that_is_too_rough(outcomes, alpha):
+    X, y = correlated(5003, 301)
+    X[:, :100] = X[:, 100:200] + 1e-4 * X[:, :100]
+    fit = riata.solve(X, y, alpha)
+    assert outcomes == [False]
+    assert fit.converged
+    assert fit.objective == pytest.approx(riata.path(X, y, [alpha]).objective[0], rel=1e-6)
+
+
+def test_a_perfect_fit_and_a_constant_column(outcomes):
+    X, _ = correlated(5003, 301)
+    X[:, 5], coef = 0, np.arange(301) % 5 / 4
+    fit = riata.solve(X, X @ coef + 2, 1e-9)
+    assert len(outcomes) == 1
+    assert fit.converged
+    assert_allclose(fit.coef, coef, atol=1e-6)
+
+
+def test_a_design_is_drafted_only_once(outcomes):
+    X, y = correlated(5003, 301)
+    design = riata.Design(X)
+    first, second = (riata.solve(design, y, 2e-3) for _ in range(2))
+    assert outcomes == [True]
+    assert_allclose(first.coef, second.coef, atol=1e-10)
+
+
+@pytest.mark.parametrize(("dtype", "order"), LAYOUTS)
+@pytest.mark.parametrize("shape", [(4001, 601), (601, 4001)])
+@pytest.mark.parametrize(("n_targets", "intercept"), [(None, True), (5, True), (2, False)])
+def test_ridge_is_refined_to_its_dtype(outcomes, shape, n_targets, intercept, dtype, order):
+    (X, y), weight = correlated(*shape, n_targets), np.arange(shape[0]) % 3 if n_targets else None
+    model = riata.Ridge(fit_intercept=intercept).fit(X.astype(dtype, order), y, weight)
+    assert outcomes == [True]
+    exact = riata.Ridge(fit_intercept=intercept, solver="cholesky").fit(X, y, weight)
+    error = np.linalg.norm(model.coef_ - exact.coef_) / np.linalg.norm(exact.coef_)
+    assert error < (3e-7 if dtype == "f4" else 1e-9)
+    assert_allclose(model.intercept_, exact.intercept_, atol=1e-5 if dtype == "f4" else 1e-8)
+
+
+@pytest.mark.parametrize("shape", [(4001, 601), (601, 4001)])
+def test_ridge_turns_to_the_exact_matrix_too(outcomes, shape):
+    rng, (X, y) = np.random.default_rng(1), correlated(*shape)
+    X = X[:, :20] @ rng.standard_normal((20, shape[1])) + 1e-4 * X
+    fitted = riata.Ridge(1e-2).fit(X, y).predict(X)
+    assert outcomes == [False]
+    assert_allclose(fitted, riata.Ridge(1e-2, solver="svd").fit(X, y).predict(X), atol=1e-4)
