@@ -46,14 +46,16 @@ def correlated(n, p, n_targets=None):
 def test_a_draft_has_four_digits_whatever_the_scales(shape, dtype, order):
     rng, (size, length) = np.random.default_rng(0), shape
     A = rng.standard_normal(shape) * 10 ** rng.uniform(-9, 9, (size, 1))
-    A[1:2], A[2:3], A[3:4, -1], A[4:5] = 0, -1e9, 1e30, 1e9  # the extremes of 16 and 32 bits
+    A[1:2], A[2:3], A[3:4, -1], A[4:5] = 0, -1e9, 1e17, 1e9  # the extremes of 16 and 32 bits
     A = A.astype(dtype, order)
     origin, shift = A[:, 0] / np.float64(-2), 1e-12 * rng.random(length)
     gain = np.where(np.arange(length) % 5 == 1, 0, 0.7)
-    Z = (A - origin[:, None] - shift) * gain
+    tail = rng.standard_normal((2, length))
+    Z = np.r_[(A - origin[:, None] - shift) * gain, tail]
     cut = length // 3
     parts = [
-        draft_sums(A, origin, shift, gain, *ends, Monitor()) for ends in [(0, cut), (cut, length)]
+        draft_sums(A, origin, shift, gain, tail, *ends, Monitor())
+        for ends in [(0, cut), (cut, length)]
     ]
     unit = 1 / np.linalg.norm(Z, axis=1)
     assert_allclose(mirror(sum(parts), unit), unit[:, None] * (Z @ Z.T) * unit, atol=5e-4)
@@ -113,6 +115,25 @@ def test_a_perfect_fit_and_a_constant_column(outcomes):
     assert len(outcomes) == 1
     assert fit.converged
     assert_allclose(fit.coef, coef, atol=1e-6)
+
+
+@pytest.mark.parametrize("scale", [2.0**-90, 2.0**90])
+def test_extreme_units_are_not_drafted(outcomes, scale):
+    X, y = correlated(5003, 301)
+    usual = riata.solve(X, y, 2e-3, standardize=True)
+    X[:, 0] *= scale
+    fit = riata.solve(X.astype(np.float32), y, 2e-3, standardize=True)
+    assert outcomes == [True]
+    assert fit.coef[0] * scale == pytest.approx(usual.coef[0], rel=1e-7, abs=0)
+
+
+@pytest.mark.parametrize("scale", [0, 1e-30, 1e30])
+@pytest.mark.parametrize("shape", [(2001, 301), (301, 2001)])
+def test_ridge_takes_targets_in_any_units(outcomes, shape, scale):
+    X, y = correlated(*shape)
+    coef = riata.Ridge().fit(X.astype(np.float32), np.c_[y, scale * y]).coef_.astype(float)
+    assert len(outcomes) == 1
+    assert_allclose(coef[1], scale * coef[0], atol=1e-6 * scale * abs(coef[0]).max())
 
 
 def test_a_design_is_drafted_only_once(outcomes):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import reduce
 from operator import iadd
+from typing import Any
 
 import numpy as np
 
@@ -28,23 +29,33 @@ def draft_cost(data: Data, n_corrections: int) -> float:
     return 5e5 + design.size * (0.008 * size + 0.5) + 15 * size**2 + 2 * n_corrections * product
 
 
-def draft_gram(data: Data, view: View, settings: Settings) -> Floats:
-    """The smaller Gram matrix of the centred and weighted rows, to about four digits."""
+def can_draft(view: View) -> bool:
+    """Whether no column is far off centre, or near the ends of float32's range when squared."""
+    variance = Statistics.of(view).variance
+    return view.mild and variance.max() < 1e20 and not variance[variance < 1e-20].any()
+
+
+def draft_gram(data: Data, view: View, settings: Settings, tail: Floats | None = None) -> Floats:
+    """The smaller Gram matrix of the centred and weighted rows, to about four digits.
+
+    If X is tall, the rows of `tail` count as further columns.
+    """
     X, (n, p), centre = data.design.values, data.design.shape, Statistics.of(view).centre
-    root, tall = np.sqrt(data.weight), p < n
-    A, origin, shift = (X.T, centre, np.zeros(n)) if tall else (X, np.zeros(n), centre)
-    (size, length), gain = A.shape, root if tall else np.ones(p)
+    root, tall, (size, length) = np.sqrt(data.weight), p < n, sorted((n, p))
+    lines: Any = (X.T, centre, 0, root) if tall else (X, 0, centre, 1)
+    (A, origin, shift, gain), tail = lines, np.empty((0, length)) if tail is None else tail
     n_shares = 2 if length > 2 * size and size * X.size > 6 * WORTH_THREADS else 1
 
     def add_up(share: int) -> Floats:
         first, stop = length * share // n_shares, length * (share + 1) // n_shares
-        return draft_sums(A, origin, shift, gain, first, stop, monitor_for(settings))
+        return draft_sums(A, origin, shift, gain, tail, first, stop, monitor_for(settings))
 
     sums = reduce(iadd, map_threads(add_up, range(n_shares), settings.n_threads))
     if not tall:
         return mirror(sums, root)
     # `standardize` reads the diagonal, so scale that to be exact.
-    return mirror(sums, np.sqrt(Statistics.of(view).variance / (sums.diagonal()[:p] + 1e-300)))
+    stretch = np.sqrt(Statistics.of(view).variance / (sums.diagonal()[:p] + 1e-300))
+    return mirror(sums, np.append(stretch, np.ones(len(tail))))
 
 
 def gram_product(

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 from ._data import Data
 from ._design import Design
 from ._direct_ridge import Solution, WeightedRows
-from ._draft import LEAST_GAIN, draft_cost, draft_gram, gram_product
+from ._draft import LEAST_GAIN, can_draft, draft_cost, draft_gram, gram_product
 from ._inputs import Floats
 from ._moments import PRODUCT_COST, gram_cost, row_products_cost
 from ._options import Settings
@@ -51,7 +51,7 @@ def solve_ridge(
         return None  # X'X is the main cost, and the general solver finds X'y in the same pass
     if steps > MOST_STEPS / 2 and cost > DEAREST_FACTOR:
         return None
-    if drafts and alphas[0] and (solution := _refine(rows(), alphas[0], accuracy)):
+    if drafts and (solution := _refine(rows(), alphas[0], accuracy)):
         return solution
     stored = stored_for_speed(data, settings) if design.is_sparse else data
     direct = rows() if stored is data else WeightedRows(stored, settings)
@@ -121,10 +121,12 @@ def _iterate(rows: WeightedRows, alphas: Floats, exact: bool, most_steps: int) -
 
 def _refine(rows: WeightedRows, alpha: float, accuracy: float) -> Solution | None:
     """Iterative refinement on a draft's factor, to a relative error in the fit. None if slow."""
-    if not rows.view.mild:
+    if alpha == 0 or not can_draft(rows.view):
         return None
-    draft = rows.penalised(draft_gram(rows.data, rows.view, rows.settings), alpha)
-    factor, failure = lapack.dpotrf(draft.T, lower=True, clean=False, overwrite_a=True)
+    m, tail = min(rows.design.shape), rows.y if rows.tall else None
+    draft = draft_gram(rows.data, rows.view, rows.settings, tail)
+    matrix = rows.penalised(draft[:m, :m], alpha)
+    factor, failure = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
     if failure:
         return None
 
@@ -135,7 +137,7 @@ def _refine(rows: WeightedRows, alpha: float, accuracy: float) -> Solution | Non
             step -= (step @ rows.root)[:, None] * rows.root
         return step, np.sqrt([_dots(step, step), abs(_dots(step, right))])
 
-    solution, size = divide(rows.roughly_transposed_times(rows.y) if rows.tall else rows.y)
+    solution, size = divide(draft[m:, :m] if rows.tall else rows.y)
     before = 1.0
     while True:
         coef = solution if rows.tall else rows.transposed_times(solution)
@@ -143,7 +145,7 @@ def _refine(rows: WeightedRows, alpha: float, accuracy: float) -> Solution | Non
         np.subtract(rows.y, misfit, out=misfit)
         downhill = rows.transposed_times(misfit) if rows.tall else misfit
         step, length = divide(downhill - alpha * solution)
-        error = (length / np.maximum(size, TINY)).max()
+        error = (length / np.maximum(size, length + TINY)).max()
         if error * error / before <= accuracy:  # the step cuts it as the last one did
             coef = coef + (step if rows.tall else rows.roughly_transposed_times(step))
             return coef, rows.y_mean - coef @ rows.x_mean, np.ones(len(coef), int)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ._data import Data
 from ._design import Design
-from ._draft import draft_cost, draft_gram, gram_product
+from ._draft import can_draft, draft_cost, draft_gram, gram_product
 from ._families import Gaussian
 from ._inputs import Floats, as_floats
 from ._moments import Moments, gram_cost, gram_matrix, is_tiny, moments_of
@@ -154,7 +154,7 @@ def pose(
         raise ValueError("y has a value too large to square")
     problem.make_loss = partial(loss.Gaussian, centred, weight, data.uniform)
     problem.ridge = dropout_ridge(settings, view, x_shift)
-    drafts = may_draft and view.mild and not design.is_sparse
+    drafts = may_draft and not design.is_sparse and can_draft(view)
     pays = partial(full_gram_pays, data, settings, n_alphas, drafts=drafts)
     if not (pays(1.0) and pays(share_entering(view, settings, lowest))):
         return problem

@@ -6,9 +6,10 @@ IS_QUICK: bool
 
 def draft_sums(
     A: np.ndarray,
-    origin: np.ndarray,
-    shift: np.ndarray,
-    gain: np.ndarray,
+    origin: np.ndarray | float,
+    shift: np.ndarray | float,
+    gain: np.ndarray | float,
+    tail: np.ndarray,
     first: int,
     stop: int,
     monitor: Monitor,

@@ -2,7 +2,7 @@
 
 It is the exact Gram matrix of a rounded X, so it is positive semi-definite, and its error relative
 to any eigenvalue grows only as the root of the condition number. Each piece of each line is scaled
-to a norm of 32767: then no entry overflows 16 bits, nor by Cauchy-Schwarz any sum 32.
+to a norm just under 2**15: then no entry overflows 16 bits, nor by Cauchy-Schwarz a sum 32.
 """
 
 import numpy as np
@@ -11,8 +11,8 @@ from libc.math cimport sqrt
 from libc.stdint cimport int16_t, int32_t
 from libc.string cimport memcpy, memset
 
-from .kernels cimport AHEAD, dot, real
-from .memory cimport Arena, clear, prefetch
+from .kernels cimport real
+from .memory cimport Arena, prefetch
 from .monitor cimport Monitor
 
 
@@ -40,28 +40,35 @@ cdef enum:
 
 
 cdef struct Lines:
-    # Entry d of line j is (values[j * step + d] - origin[j] - shift[d]) * gain[d].
-    # If they run `across` memory, it is read from values[d * step + j].
-    Py_ssize_t count, step, depth
-    bint across
-    const double* origin
-    const double* shift
-    const double* gain
+    # Entry d of line j is (values[j * length + d] - origin[j] - shift[d]) * gain[d], all of one
+    # type. If the lines run `across` memory, it is read from values[d * count + j].
+    Py_ssize_t count, length
+    bint across, single
+    const void* values
+    const void* origin
+    const void* shift
+    const void* gain
 
 
-def draft_sums(A, origin, shift, gain, Py_ssize_t first, Py_ssize_t stop, Monitor monitor):
+cdef Lines lines_of(Arena arrays, A, origin, shift, gain):
+    count, length = A.shape
+    cdef const void* vectors[3]
+    for i, (vector, size) in enumerate([(origin, count), (shift, length), (gain, length)]):
+        vectors[i] = arrays.address(np.full(size, vector, A.dtype), 0)
+    return Lines(count, length, not A.flags.c_contiguous, A.itemsize == 4,
+                 arrays.address(A, A.nbytes), vectors[0], vectors[1], vectors[2])
+
+
+def draft_sums(A, origin, shift, gain, tail, Py_ssize_t first, Py_ssize_t stop, Monitor monitor):
     """Z @ Z.T in the lower triangle of a padded matrix, for `mirror`.
 
-    Z is the columns first:stop of (A - origin[:, None] - shift) * gain. A is dense and finite.
+    Z is the columns first:stop of (A - origin[:, None] - shift) * gain, above those of `tail`.
+    Its squares must be within the range of float32.
     """
     cdef Arena arrays = Arena()
-    cdef Py_ssize_t count = A.shape[0], length = A.shape[1], strip, start
-    cdef Py_ssize_t padded = count + TALL
-    cdef bint across = not A.flags.c_contiguous, single = A.itemsize == 4
-    cdef const void* values = arrays.address(A, A.nbytes)
-    cdef Lines lines = Lines(count, count if across else length, 0, across,
-                             arrays.borrow(origin, count), arrays.borrow(shift, length) + first,
-                             arrays.borrow(gain, length) + first)
+    cdef Lines upper = lines_of(arrays, A, origin, shift, gain)
+    cdef Lines lower = lines_of(arrays, tail, 0, 0, 1)
+    cdef Py_ssize_t count = upper.count + lower.count, padded = count + TALL, depth, strip
     sums = np.zeros((padded, padded))
     cdef double* out = arrays.borrow(sums, 0)
     cdef double* unit = arrays.borrow(np.zeros(padded), 0)
@@ -69,20 +76,16 @@ def draft_sums(A, origin, shift, gain, Py_ssize_t first, Py_ssize_t stop, Monito
     memset(pieces + count * STRIDE, 0, TALL * STRIDE * sizeof(int16_t))
     with nogil:
         while first < stop:
-            lines.depth = min(stop - first, <Py_ssize_t>DEPTH)
-            start = first * count if across else first
-            if lines.depth < DEPTH:
+            depth = min(stop - first, <Py_ssize_t>DEPTH)
+            if depth < DEPTH:
                 memset(pieces, 0, count * STRIDE * sizeof(int16_t))
-            if single:
-                round_lines(<const float*>values + start, &lines, pieces, unit)
-            else:
-                round_lines(<const double*>values + start, &lines, pieces, unit)
+            round_pieces(&upper, Pieces(first, depth, pieces, unit))
+            round_pieces(&lower, Pieces(first, depth, pieces + upper.count * STRIDE,
+                                        unit + upper.count))
             for strip in range((count + STRIP - 1) // STRIP):
-                add_strip((lines.depth + 31) // 32, pieces, unit, strip * STRIP, count, out)
-                monitor.spend(0.016 * STRIP * STRIP * (strip + 1) * lines.depth)
+                add_strip((depth + 31) // 32, pieces, unit, strip * STRIP, count, out)
+                monitor.spend(0.016 * STRIP * STRIP * (strip + 1) * depth)
             first += DEPTH
-            lines.shift += DEPTH
-            lines.gain += DEPTH
     return sums
 
 
@@ -102,13 +105,34 @@ def mirror(sums, gain):
     return result
 
 
-cdef inline int16_t nearest(double x) noexcept nogil:
-    return <int32_t>(x + 32768.5) - 32768
+cdef struct Pieces:
+    # Entries first:first + depth of each line, as its `unit` times whole numbers.
+    Py_ssize_t first, depth
+    int16_t* values
+    double* unit
 
 
-cdef inline double fitting_scale(double square, double* unit) noexcept nogil:
-    unit[0] = sqrt(square) / 32767
-    return 1 / unit[0] if square > 1e-290 else 0
+cdef void round_pieces(const Lines* lines, Pieces out) noexcept nogil:
+    cdef Py_ssize_t j = 0
+    while j < lines.count:
+        if lines.across and lines.single:
+            round_band(<const float*>lines.values, lines, j, out)
+        elif lines.across:
+            round_band(<const double*>lines.values, lines, j, out)
+        elif lines.single:
+            round_line(<const float*>lines.values, lines, j, out)
+        else:
+            round_line(<const double*>lines.values, lines, j, out)
+        j += BAND if lines.across else 1
+
+
+cdef inline int16_t nearest(real x) noexcept nogil:
+    return <int32_t>(x + <real>32768.5) - 32768
+
+
+cdef inline real fitting_scale(real square, double* unit) noexcept nogil:
+    unit[0] = sqrt(square) / 32700
+    return 1 / unit[0] if square > (1e-34 if sizeof(real) == 4 else 1e-290) else 0
 
 
 cdef inline void expect(const real* x, Py_ssize_t n) noexcept nogil:
@@ -117,55 +141,61 @@ cdef inline void expect(const real* x, Py_ssize_t n) noexcept nogil:
         prefetch(<const char*>x + i)
 
 
-cdef void round_lines(const real* values, const Lines* lines, int16_t* pieces,
-                      double* unit) noexcept nogil:
-    """Write each line as a `unit` times whole numbers."""
-    cdef double z[DEPTH]
-    cdef double origin, scale
-    cdef Py_ssize_t j, d
-    cdef const real* x
-    for j in range((lines.count + BAND - 1) // BAND if lines.across else 0):
-        round_band(values, lines, j * BAND, pieces, unit)
-    for j in range(0 if lines.across else lines.count):
-        x, origin = values + j * lines.step, lines.origin[j]
-        for d in range(lines.depth):
-            z[d] = (x[d] - origin - lines.shift[d]) * lines.gain[d]
-        expect(x + lines.step, min(lines.depth, <Py_ssize_t>AHEAD))
-        scale = fitting_scale(dot(lines.depth, z, z), unit + j)
-        for d in range(lines.depth):
-            pieces[j * STRIDE + d] = nearest(z[d] * scale)
+cdef void round_line(const real* x, const Lines* lines, Py_ssize_t j, Pieces out) noexcept nogil:
+    cdef real z[DEPTH]
+    cdef real origin = (<const real*>lines.origin)[j], scale
+    cdef const real* shift = <const real*>lines.shift + out.first
+    cdef const real* gain = <const real*>lines.gain + out.first
+    cdef real squares[32]
+    cdef real square = 0
+    cdef Py_ssize_t d, k
+    x += j * lines.length + out.first
+    memset(squares, 0, sizeof(squares))
+    for d in range(0, out.depth, 32):
+        expect(x + lines.length + d, 32)
+        for k in range(min(out.depth - d, 32)):
+            z[d + k] = (x[d + k] - origin - shift[d + k]) * gain[d + k]
+            squares[k] += z[d + k] * z[d + k]
+    for k in range(32):
+        square += squares[k]
+    scale = fitting_scale(square, out.unit + j)
+    for d in range(out.depth):
+        out.values[j * STRIDE + d] = nearest(z[d] * scale)
 
 
-cdef void round_band(const real* values, const Lines* lines, Py_ssize_t first, int16_t* pieces,
-                     double* unit) noexcept nogil:
-    """The same for lines that run across memory: one pass for their norms, and one to round."""
-    cdef double scale[BAND]
+cdef void round_band(const real* values, const Lines* lines, Py_ssize_t first,
+                     Pieces out) noexcept nogil:
+    """Some lines that run across memory: one pass for their norms, and one to round."""
+    cdef real scale[BAND]
     cdef int16_t rounded[WEAVE][BAND]
     cdef int16_t woven[BAND][WEAVE]
-    cdef Py_ssize_t count = min(lines.count - first, <Py_ssize_t>BAND), j, d, k
-    cdef const double* origin = lines.origin + first
+    cdef Py_ssize_t step = lines.count, count = min(step - first, <Py_ssize_t>BAND), j, d, k
+    cdef const real* origin = <const real*>lines.origin + first
+    cdef const real* shift = <const real*>lines.shift + out.first
+    cdef const real* gain = <const real*>lines.gain + out.first
     cdef const real* x
-    cdef double shift, gain
-    values, pieces, unit = values + first, pieces + first * STRIDE, unit + first
-    clear(count, scale)
-    for d in range(lines.depth):
-        x, shift, gain = values + d * lines.step, lines.shift[d], lines.gain[d]
-        expect(x + 3 * lines.step, count)
+    cdef real z
+    values += out.first * step + first
+    memset(scale, 0, sizeof(scale))
+    for d in range(out.depth):
+        x = values + d * step
+        expect(x + 3 * step, count)
         for j in range(count):
-            scale[j] += ((x[j] - origin[j] - shift) * gain) ** 2
+            z = (x[j] - origin[j] - shift[d]) * gain[d]
+            scale[j] += z * z
     for j in range(count):
-        scale[j] = fitting_scale(scale[j], unit + j)
-    for d in range(0, lines.depth, 8):
-        memset(rounded, 0, sizeof(rounded) * (d + WEAVE > lines.depth))
-        for k in range(min(lines.depth - d, <Py_ssize_t>WEAVE)):
-            x, shift, gain = values + (d + k) * lines.step, lines.shift[d + k], lines.gain[d + k]
+        scale[j] = fitting_scale(scale[j], out.unit + first + j)
+    for d in range(0, out.depth, 8):
+        memset(rounded, 0, sizeof(rounded) * (d + WEAVE > out.depth))
+        for k in range(min(out.depth - d, <Py_ssize_t>WEAVE)):
+            x = values + (d + k) * step
             for j in range(count):
-                rounded[k][j] = nearest((x[j] - origin[j] - shift) * gain * scale[j])
+                rounded[k][j] = nearest((x[j] - origin[j] - shift[d + k]) * gain[d + k] * scale[j])
         for j in range(count):
             for k in range(WEAVE):
                 woven[j][k] = rounded[k][j]
         for j in range(count):
-            memcpy(pieces + j * STRIDE + d, woven[j], sizeof(woven[j]))
+            memcpy(out.values + (first + j) * STRIDE + d, woven[j], sizeof(woven[j]))
 
 
 cdef void add_strip(Py_ssize_t n_runs, const int16_t* pieces, const double* unit, Py_ssize_t top,
