@@ -135,4 +135,3 @@ def invert_root(matrix):
         blas.invert_lower(n, a, n)
         for i in range(n):
             clear(i, a + i * n)
-    return matrix

@@ -18,8 +18,10 @@ cdef class Hessian(Arena):
 
     cdef double* mean
     cdef double* diagonal
+    cdef double* spread
     cdef double* length
     cdef double* metric
+    cdef double* compliance
     cdef double* bases
     cdef Py_ssize_t* basis_end
 

@@ -13,11 +13,12 @@ cdef class Hessian(Arena):
     H is `unit` times the `weights` (ones if NULL), less each row's outer product of `coupling`,
     or the rest of an entangled loss.
     When `centred`, the intercept is minimised out: each column is taken less its H-weighted
-    `mean`, which leaves the intercept's own column empty. `length` is a column's norm before that.
+    `mean`, which leaves the intercept's own column empty. `length` is a column's norm before that,
+    and `spread` after it.
     If `n_tasks` outputs have the same columns and curvature, they share one Gram matrix.
 
-    A sweep minimises a block under the diagonal `metric`. For a block of several columns these are
-    eigenvalues, and the eigenvectors are `bases[basis_end[b]:basis_end[b + 1]]`.
+    A sweep minimises a block under the diagonal `metric`, whose inverse is `compliance`. For a block
+    of several columns these are eigenvalues, of the vectors `bases[basis_end[b]:basis_end[b + 1]]`.
     """
 
     def __init__(self, WorkingSet working_set, Loss loss):
@@ -64,8 +65,10 @@ cdef class Hessian(Arena):
                 self.reserve(&self.products, K + 3)
         self.reserve(&self.mean, size)
         self.reserve(&self.diagonal, size)
+        self.reserve(&self.spread, size)
         self.reserve(&self.length, size)
         self.reserve(&self.metric, size)
+        self.reserve(&self.compliance, size)
         self.reserve(&self.basis_end, self.working_set.n_blocks + 1)
         for v in range(self.size, size):
             k = self.working_set.output[v]
@@ -91,14 +94,15 @@ cdef class Hessian(Arena):
                                        1e-14 * square)
             if self.centred and self.working_set.column[v] < 0:
                 self.diagonal[v] = 0
-            self.metric[v] = self.diagonal[v]
+            self.metric[v], self.spread[v] = self.diagonal[v], sqrt(self.diagonal[v])
             cost = self.columns.pass_cost(self.working_set.slot[v])
             self.pass_total += cost
             self.columns.monitor.spend(cost)
-        self.size = size
         for b in range(self.n_blocks, self.working_set.n_blocks):
             self.diagonalise_block(b)
-        self.n_blocks = self.working_set.n_blocks
+        for v in range(self.size, size):
+            self.compliance[v] = 1 / self.metric[v]
+        self.size, self.n_blocks = size, self.working_set.n_blocks
         return 0
 
     cdef int diagonalise_block(self, Py_ssize_t b) except -1 nogil:

@@ -98,14 +98,27 @@ cdef void axpy(Py_ssize_t n, double a, const double* x, double* y) noexcept nogi
         y[i] += a * x[i]
 
 
+cdef inline void add_product(Py_ssize_t n, double a, const double* x, double* y,
+                             const double* weight, bint weighted) noexcept nogil:
+    cdef Py_ssize_t i = 0, k
+    cdef Pack term
+    while i + LANES <= n:
+        prefetch(x + n + i)  # a sweep has just read x, and will next read what follows it
+        prefetch(x + n + i + 8)
+        for k in range(N_PACKS):
+            term = a * pack_load(weight + i) * pack_load(x + i) if weighted else a * pack_load(x + i)
+            pack_store(y + i, pack_load(y + i) + term)
+            i += PACK_SIZE
+    for i in range(i, n):
+        y[i] += a * weight[i] * x[i] if weighted else a * x[i]
+
+
 cdef void weighted_axpy(Py_ssize_t n, double a, const double* x, double* y,
                         const double* weight) noexcept nogil:
-    cdef Py_ssize_t i, first
-    for first in range(0, n, 64):
-        for i in range(8):  # a sweep has just read x, and will next read what follows it
-            prefetch(x + n + first + 8 * i)
-        for i in range(first, min(first + 64, n)):
-            y[i] += a * weight[i] * x[i] if weight else a * x[i]
+    if weight:
+        add_product(n, a, x, y, weight, True)
+    else:
+        add_product(n, a, x, y, x, False)
 
 
 cdef inline void expect(const real** x, Py_ssize_t i) noexcept nogil:

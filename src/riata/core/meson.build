@@ -3,8 +3,8 @@ with_headers = [
   'anderson', 'api', 'certificate', 'cholesky', 'columns', 'deferred', 'dense', 'descend',
   'elementary', 'gram', 'hessian', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'multitask',
   'newton', 'path', 'penalty', 'planner', 'preconditioner', 'quadratic', 'quasi_newton', 'screen',
-  'screen_kernels', 'several', 'solve', 'sparse', 'sparse_columns', 'sparse_kernels', 'support',
-  'sweep', 'whitening', 'working_set',
+  'screen_kernels', 'series', 'several', 'solve', 'sparse', 'sparse_columns', 'sparse_kernels',
+  'support', 'sweep', 'whitening', 'working_set',
 ]
 without_headers = [
   'batch', 'cox', 'cpu', 'csc', 'csr', 'draft', 'piecewise', 'products', 'proximal', 'quantised',

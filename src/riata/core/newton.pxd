@@ -3,6 +3,7 @@ from .descend cimport Descent
 from .hessian cimport Hessian
 from .loss cimport Loss
 from .memory cimport Arena
+from .series cimport Series
 from .working_set cimport WorkingSet
 
 
@@ -16,6 +17,7 @@ cdef class Newton(Arena):
     cdef Hessian hessian
     cdef Certificate certificate
     cdef Descent descent
+    cdef Series series
     cdef bint remembers_eta
     cdef Py_ssize_t size, n_earlier
     cdef double loss_value, objective, gap, kkt_residual, mismatch, waste
@@ -30,7 +32,7 @@ cdef class Newton(Arena):
     cdef int evaluate(self) except -1 nogil
     cdef int predict(self, double* eta) except -1 nogil
     cdef int restart(self) except -1 nogil
-    cdef int extrapolate(self, double ratio) except -1 nogil
+    cdef int extrapolate(self, double last_alpha, double ratio) except -1 nogil
     cdef int minimise(self, double tol, bint exact, bint rough) except -1 nogil
     cdef double expand(self, bint fresh) except? -1 nogil
     cdef double take_step(self) except -1 nogil

@@ -28,7 +28,7 @@ cdef class Newton(Arena):
     def __init__(self, Descent descent):
         self.descent, self.certificate, self.hessian = descent, descent.certificate, descent.hessian
         self.working_set, self.loss = descent.working_set, descent.hessian.loss
-        self.size = self.loss.n_rows * self.loss.n_outputs
+        self.size, self.series = self.loss.n_rows * self.loss.n_outputs, Series()
         self.reserve(&self.eta, 5 * self.size)
         self.residual, self.step = self.eta + self.size, self.eta + 2 * self.size
         self.earlier_eta = self.eta + 3 * self.size
@@ -218,14 +218,14 @@ cdef class Newton(Arena):
             return self.certificate.relative(self.gap, self.objective)
         return self.kkt_residual if self.kkt_residual > tightest(0) else 0
 
-    cdef int extrapolate(self, double ratio) except -1 nogil:
+    cdef int extrapolate(self, double last_alpha, double ratio) except -1 nogil:
         """Continue the move since the last call by `ratio` of it, if that lowers the objective."""
         cdef Py_ssize_t b, v, m = self.working_set.size
         cdef double* coef = self.working_set.coef
         cdef Block* block
         cdef double room
         self.reserve(&self.earlier_coef, m)
-        self.reserve(&self.origin, m)
+        self.reserve(&self.origin, 2 * m)
         clear(m - self.n_earlier, self.earlier_coef + self.n_earlier)
         self.n_earlier = m
         cdef double* move = self.origin
@@ -237,6 +237,8 @@ cdef class Newton(Arena):
         cdef bint remembered = self.remembers_eta
         self.remembers_eta = not stepping or (self.working_set.penalty.curved
                                               and self.working_set.columns.rowless)
+        if last_alpha and self.remembers_eta:
+            self.series.record(last_alpha, coef, m)
         for v in range(self.size * self.remembers_eta):
             self.step[v] = ratio * remembered * (self.eta[v] - self.earlier_eta[v])
             self.earlier_eta[v] = self.eta[v]
@@ -244,6 +246,9 @@ cdef class Newton(Arena):
             return 0
         self.descent.n_current = 0
         cdef double before = self.loss_value + self.working_set.penalty_value(coef)
+        cdef double* followed = move + m  # by eta
+        kernels.rescale(m, move, 0, remembered, followed)
+        self.series.add_bend(self.working_set.penalty.alpha, move)
         for b in range(self.working_set.n_blocks):
             block = &self.working_set.blocks[b]
             room = 0
@@ -254,7 +259,7 @@ cdef class Newton(Arena):
             if 0 < room <= 1:
                 self.working_set.penalty.land(block, coef + block.start, move + block.start)
             for v in range(block.start, block.start + block.size):
-                move[v] *= min(room, 1.0) - remembered  # what eta's own move leaves to do
+                move[v] = min(room, 1.0) * move[v] - followed[v]
         kernels.axpy(self.size, 1, self.step, self.eta)
         self.working_set.add_prediction(move, self.eta)
         self.evaluate()

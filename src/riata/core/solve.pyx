@@ -153,7 +153,7 @@ cdef class Solver(Arena):
         self.penalty.alpha = alpha
         self.descent.iterations_left = self.max_iter
         self.planner.horizon = 1 if self.newton.loss.kinked else 1 + min(n_left, 12)
-        self.newton.extrapolate(min((self.last_alpha - alpha) / last_step, 1.5)
+        self.newton.extrapolate(self.last_alpha, min((self.last_alpha - alpha) / last_step, 1.5)
                                 if last_step > 0 else 0)
         if last_step > 0:
             self.quasi_newton.follow_path()

@@ -33,7 +33,7 @@ cdef class Sweeper(Arena):
             block = &self.working_set.blocks[self.awake[i]]
             if block.size == 1:
                 v = block.start
-                z = coef[v] + model.correlation(model.state, v) * (1 / curvature[v])
+                z = coef[v] + model.correlation(model.state, v) * self.hessian.compliance[v]
                 self.penalty.prox(block, &z, curvature + v)  # soft-thresholding
                 if self.is_a_move(block, v, z) and not (coef[v] == 0 and self.is_speck(v, z)):
                     self.assign(model, v, z)
@@ -59,7 +59,7 @@ cdef class Sweeper(Arena):
         cdef double change = value - self.working_set.coef[v]
         model.move(model.state, v, change)
         self.working_set.coef[v] = value
-        self.step[v] = change * sqrt(self.hessian.diagonal[v])
+        self.step[v] = change * self.hessian.spread[v]
         self.travelled += fabs(self.step[v])
         self.n_zeroed += value == 0
 
@@ -69,16 +69,17 @@ cdef class Sweeper(Arena):
         cdef Py_ssize_t i, j, size = block.size, first = block.start
         cdef const double* coef = self.working_set.coef + first
         cdef const double* metric = self.hessian.metric + first
+        cdef const double* compliance = self.hessian.compliance + first
         cdef const double* basis = self.hessian.bases + self.hessian.basis_end[b]
         cdef bint rotated = self.hessian.basis_end[b + 1] > self.hessian.basis_end[b]
         cdef double* g = self.target + size
         cdef double* z = self.target
         for i in range(size):
             g[i] = model.correlation(model.state, first + i)
-        for i in range(size):
-            z[i] = 0 if rotated else coef[i] + g[i] / metric[i]
-            for j in range(size * rotated):
-                z[i] += basis[i * size + j] * (coef[j] + g[j] * (1 / metric[i]))
+            z[i] = 0 if rotated else coef[i] + g[i] * compliance[i]
+        for i in range(size * rotated):
+            for j in range(size):
+                z[i] += basis[i * size + j] * (coef[j] + g[j] * compliance[i])
         self.penalty.prox(block, z, metric)
         if rotated:
             clear(size, g)
@@ -87,7 +88,8 @@ cdef class Sweeper(Arena):
         i = 0
         while i < size and self.is_speck(first + i, z[i]):
             i += 1
-        clear(size if i == size and block.l1 > 0 else 0, z)
+        if i == size and block.l1 > 0:
+            clear(size, z)
         i = 0  # all of it moves or none, or a small block would lose its direction
         while i < size and not self.is_a_move(block, first + i, z[i]):
             i += 1

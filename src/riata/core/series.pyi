@@ -1,0 +1,6 @@
+from typing_extensions import disjoint_base
+
+from .memory import Arena
+
+@disjoint_base
+class Series(Arena): ...
