@@ -9,7 +9,7 @@ from scipy.linalg import blas, lapack
 from ._data import Data
 from ._design import Design
 from ._inputs import Floats
-from ._moments import gram_matrix, row_products
+from ._moments import gram_matrix, is_tiny, row_products
 from ._options import Settings
 from ._views import Statistics, centre_rows, correlate, monitor_for, view_of
 
@@ -60,10 +60,10 @@ class WeightedRows:
 
     def multiplier(self, band: slice) -> Callable[[Floats], Floats]:
         """Multiplies a matrix by these rows of X, centred but without their weights."""
-        whole, centre = band == slice(None), self.centre
-        if not self.view.mild:
-            return (self.design.values[band] - centre).__matmul__
-        X = self.design if whole else Design.of(self.design.rows[band], to_multiply=True)
+        X, centre = self.design, self.centre
+        if not self.view.mild or is_tiny(X):
+            return (X.values[band] - centre).__matmul__
+        X = X if band == slice(None) else Design.of(X.rows[band], to_multiply=True)
         monitor = monitor_for(self.settings)
 
         def times(right: Floats) -> Floats:
@@ -91,7 +91,7 @@ class WeightedRows:
         """left @ X"""
         gain = self.root[0] if self.data.uniform else 1
         left = left if self.data.uniform else left * self.root
-        if not self.view.mild or (len(left) == 1 and self.design.is_sparse):
+        if not self.view.mild or len(left) <= max(self.design.matrix.most_vectors, 1):
             return correlate(self.view, left) * gain
         product = self.design.transposed.times(left.T, monitor_for(self.settings)).T
         product -= left.sum(axis=1, keepdims=True) * self.centre
@@ -105,21 +105,23 @@ class WeightedRows:
         """Whether rounding in the Gram matrix is negligible beside alpha."""
         return bool(alpha >= 1e-7 * self.gram_size and alpha > 0)
 
-    def penalised(self, gram: Floats, alpha: float) -> Floats:
-        """The upper triangle of gram + alpha, which is definite for an alpha that it resolves."""
-        matrix = gram.copy()
+    def penalised(self, gram: Floats, alphas: Floats) -> Floats:
+        """Upper triangles of gram + alpha, which is definite for an alpha that it resolves."""
+        matrices = np.empty((len(alphas), *gram.shape))
+        matrices[0] = gram
         if not self.tall:
             along = np.sqrt(lift_of(gram) * self.mean_leverage)
-            matrix = blas.dsyr(1.0, along, lower=True, a=matrix.T, overwrite_a=True).T
-        matrix.flat[:: len(matrix) + 1] += alpha
-        return matrix
+            blas.dsyr(1.0, along, lower=True, a=matrices[0].T, overwrite_a=True)
+        matrices[1:] = matrices[0]
+        matrices.reshape(len(alphas), -1)[:, :: len(gram) + 1] += alphas[:, None]
+        return matrices
 
     def solve(self, alphas: Floats) -> Solution:
         """By factors, given an alpha for each target."""
         solution = np.empty_like(self.right)
         for alpha in set(alphas.tolist()):
             same = alphas == alpha
-            matrix, right = self.penalised(self.gram, alpha).T, self.right[same].T
+            matrix, right = self.penalised(self.gram, np.array([alpha]))[0].T, self.right[same].T
             solution[same] = lapack.dposv(matrix, right, lower=True, overwrite_a=True)[1].T
         return *self.expand(solution), np.ones(len(alphas), int)
 

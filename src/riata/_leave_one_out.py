@@ -65,12 +65,9 @@ class RidgeFactors:
     """`RidgeSpectrum` for a few alphas that the rows resolve, by a Cholesky factor for each."""
 
     def __init__(self, rows: WeightedRows, alphas: Floats) -> None:
-        def inverse_root(alpha: float) -> Floats:
-            return invert_root(rows.penalised(rows.gram, alpha))
-
-        self.rows, self.alphas = rows, alphas
-        self.roots = map_threads(inverse_root, alphas, _threads_for(rows, len(rows.gram) ** 3 / 5))
-        self.solutions = np.array([rows.right @ root @ root.T for root in self.roots])
+        self.rows, self.alphas, self.roots = rows, alphas, rows.penalised(rows.gram, alphas)
+        map_threads(invert_root, self.roots, _threads_for(rows, len(rows.gram) ** 3 / 5))
+        self.solutions = rows.right @ self.roots @ self.roots.swapaxes(1, 2)
 
     def held_out(self, condense: Condense) -> Floats:
         rows, solutions = self.rows, self.solutions.T
@@ -169,7 +166,7 @@ def _by_bands(function: Callable[[slice], Floats], rows: WeightedRows) -> Floats
 
 
 def _row_squares(matrices: Iterable[Floats]) -> Floats:
-    return np.transpose([np.einsum("ij,ij->i", matrix, matrix) for matrix in matrices])
+    return np.array([np.einsum("ij,ij->i", matrix, matrix) for matrix in matrices]).T
 
 
 def _divide(residual: Floats, free_leverage: Floats, root: Floats) -> Floats:

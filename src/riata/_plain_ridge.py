@@ -125,7 +125,7 @@ def _refine(rows: WeightedRows, alpha: float, accuracy: float) -> Solution | Non
         return None
     m, tail = min(rows.design.shape), rows.y if rows.tall else None
     draft = draft_gram(rows.data, rows.view, rows.settings, tail)
-    matrix = rows.penalised(draft[:m, :m], alpha)
+    (matrix,) = rows.penalised(draft[:m, :m], np.array([alpha]))
     factor, failure = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
     if failure:
         return None

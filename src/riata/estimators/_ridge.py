@@ -137,7 +137,7 @@ class RidgeCV(Regressor, Scored):
         """Choose alpha, and fit all rows. `params` are routed to the splitter and the scorer."""
         design, y, dtype = self._read(X, y)
         y, weight = as_floats(y, "y"), row_weights(sample_weight, len(y))
-        given = None if sample_weight is None else weight
+        given, total = None if sample_weight is None else weight, weight.sum()
         for_splitter, for_scorer = self._route(given, params)
         alphas = as_floats(self.alphas, "alphas").ravel()
         if not len(alphas) or alphas.min() < 0 or (self.cv is None and alphas.min() == 0):
@@ -150,7 +150,7 @@ class RidgeCV(Regressor, Scored):
             with serial_blas(design.size):
                 data = stored_for_speed(Data.of(design, y, settings), settings)
                 rows = WeightedRows(data, settings)
-                fits = leave_one_out_fits(rows, alphas / weight.sum())
+                fits = leave_one_out_fits(rows, alphas / total)
                 tables = self._leave_one_out(fits, y, weight, alphas, for_scorer, dtype)[..., order]
         elif self.store_cv_results or self.alpha_per_target:
             raise ValueError("store_cv_results and alpha_per_target need cv=None")
@@ -162,8 +162,8 @@ class RidgeCV(Regressor, Scored):
             tables = score_folds(scorer, _as_ridge, paths, design, y, splits, for_scorer)[None]
         chosen: Any = [(alphas[order[k]], score) for _, k, score in map(self._choose, tables)]
         self.alpha_, self.best_score_ = chosen[0] if len(chosen) == 1 else np.transpose(chosen)
-        if self.cv is None and rows.resolves(np.min(self.alpha_) / weight.sum()):
-            coef, intercept = fits.fit(np.reshape(self.alpha_, (-1, 1)) / weight.sum())
+        if self.cv is None and rows.resolves(min(chosen)[0] / total):
+            coef, intercept = fits.fit(np.reshape(self.alpha_, (-1, 1)) / total)
             self._store(coef[0] if len(coef) == 1 else coef, intercept.reshape(y.shape[1:]), dtype)
             return self
         ridge = Ridge(self.alpha_, fit_intercept=self.fit_intercept).fit(design, y, sample_weight)
@@ -185,7 +185,8 @@ class RidgeCV(Regressor, Scored):
         errors = fits.held_out(_root_mean_square if pools else np.asarray)
         if scorer is None:
             results = errors**2 * weight[:, None, None]
-            scores = -(results if self.alpha_per_target else results.mean(axis=1, keepdims=True))
+            apart = self.alpha_per_target or results.shape[1] == 1
+            scores = -(results if apart else results.mean(axis=1, keepdims=True))
         elif self.rule == "1se":
             raise ValueError("with cv=None, rule='1se' needs scoring=None")
         else:
