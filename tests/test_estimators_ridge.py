@@ -8,7 +8,7 @@ from reference import simulate
 from sklearn import linear_model
 
 import riata
-from riata import _wide_ridge
+from riata import _draft, _wide_ridge
 
 
 @pytest.mark.parametrize("storage", [np.array, sp.csr_array])
@@ -123,7 +123,8 @@ def test_leave_one_out_is_the_same_on_any_number_of_threads(shape, offset):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_ridge_iterates_on_independent_columns_and_loses_no_accuracy(seed):
+def test_ridge_iterates_on_independent_columns_and_loses_no_accuracy(seed, monkeypatch):
+    monkeypatch.setattr(_draft, "IS_QUICK", False)  # a draft's factor is about as cheap
     rng = np.random.default_rng(seed)
     X, y = rng.standard_normal((6000, 600)) + 9, rng.standard_normal((6000, 1))
     model = riata.Ridge(1e5).fit(X, y)

@@ -194,3 +194,32 @@ def test_dense_products_of_any_width(layout, shape, width):
     assert_allclose(riata.Design(stored) @ right, X @ right, atol=1e-11)
     largest = np.linalg.norm(X.T @ (Y - Y.mean(axis=0)), axis=1).max() / len(X)
     assert riata.alpha_max(stored, Y) == pytest.approx(largest, rel=1e-11)
+
+
+@pytest.mark.filterwarnings("ignore::riata.ConvergenceWarning")
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("n_tasks", [2, 5, 17])
+def test_windows_of_columns_give_the_iterates_of_single_columns(n_tasks, weighted):
+    X, _, _ = simulate("gaussian", 1100, 203)
+    rng = np.random.default_rng(0)
+    Y = X[:, :150] @ rng.standard_normal((150, n_tasks)) + rng.standard_normal((1100, n_tasks))
+    options = dict(sample_weight=np.arange(1100) % 3 if weighted else None, max_iter=1)
+    options.update(coef_init=np.ones((n_tasks, 203)), fit_intercept=weighted, memory_budget=1e6)
+    single = riata.solve(sp.csc_array(X), Y, 0.1, update="residual", **options)
+    assert not single.converged
+    for update in "residual", "covariance":
+        assert_allclose(
+            riata.solve(X, Y, 0.1, update=update, **options).coef, single.coef, atol=1e-9
+        )
+
+
+@pytest.mark.parametrize(
+    "extra", [{}, {"selection": "random"}, {"feature_groups": np.arange(300) // 20}]
+)
+@pytest.mark.parametrize("update", ["residual", "covariance"])
+def test_many_tasks_in_windows_reach_the_optimum(update, extra):
+    X, _, _ = simulate("gaussian", 200, 300)
+    Y = X[:, :160] @ np.random.default_rng(0).standard_normal((160, 17))
+    fit = riata.path(X, Y, 4, 0.01, update=update, tol=1e-10, **extra)[-1]
+    assert fit.coef.any(axis=0).sum() > 128
+    assert_optimal(fit, X, Y, within=1e-6, **{k: v for k, v in extra.items() if k != "selection"})

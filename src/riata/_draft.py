@@ -26,7 +26,7 @@ def draft_cost(data: Data, n_corrections: int) -> float:
     if design.is_sparse or not IS_QUICK:
         return np.inf
     product = max(0.6 * design.matrix.pass_cost, 0.05 * design.size * len(data.y))
-    return 5e5 + design.size * (0.008 * size + 0.5) + 15 * size**2 + 2 * n_corrections * product
+    return 2e5 + design.size * (0.0075 * size + 0.6) + 4 * size**2 + 2 * n_corrections * product
 
 
 def can_draft(view: View) -> bool:

@@ -181,7 +181,7 @@ def _draft_pays(data: Data, settings: Settings) -> bool:
         return False
     if settings.callback or settings.dropout or settings.max_iter < Settings.max_iter:
         return False  # they would tell the draft from X'X
-    return _drafted_cost(data) < 0.8 * gram_cost(data)
+    return _drafted_cost(data) < 0.85 * gram_cost(data)
 
 
 def share_entering(view: View, settings: Settings, alpha: Any, xy: Floats | None = None) -> float:

@@ -7,7 +7,7 @@ from .memory cimport copy
 from .multitask cimport TaskCovarianceUpdates, TaskPreconditioner
 from .planner cimport COVARIANCE
 from .preconditioner cimport Preconditioner
-from .quadratic cimport new_residual_updates
+from .window cimport new_residual_updates
 from .working_set cimport n_movable
 
 NOT_A_GRAM_MATRIX = ("the problem is unbounded: Q is not positive semi-definite, "
@@ -39,7 +39,7 @@ cdef class Descent(Arena):
         cdef bint by_column = tasks and not self.working_set.penalty.group_start
         self.support = SupportNewton(
             certificate, (TaskPreconditioner if by_column else Preconditioner)(self.hessian))
-        self.model = self.residual_updates = new_residual_updates(self.hessian)
+        self.model = self.residual_updates = new_residual_updates(self.hessian, seed is not None)
         self.covariance_updates = (TaskCovarianceUpdates if tasks
                                    else CovarianceUpdates)(self.hessian)
         self.planner = Planner(self.sweeper, self.support.preconditioner, self.residual_updates,

@@ -10,6 +10,7 @@ from .loss cimport Loss
 from .matrix cimport Matrix, Selection, gain_of
 from .memory cimport copy
 from .monitor cimport Monitor
+from .several cimport Vectors, mix_lines
 
 
 cdef class GramMatrix(Matrix):
@@ -99,17 +100,19 @@ cdef class GramLoss(Loss):
         self.gram = Q.values
         self.yy = yy
         self.reserve(&self.used, self.n_rows)
-        self.reserve(&self.steps, self.n_rows)
+        self.reserve(&self.steps, self.n_rows * self.n_outputs)
         self.quadratic = self.outputs_alike = True
         self.constant_curvature = 1
 
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
-        cdef Py_ssize_t p = self.n_rows, size = p * self.n_outputs, j, k, count
+        cdef Py_ssize_t p = self.n_rows, K = self.n_outputs, size = p * K, j, k, count = 0
+        cdef bint used
+        for j in range(p):
+            self.used[count], used = j, False
+            for k in range(K):
+                self.steps[count * K + k] = -eta[k * p + j]
+                used |= eta[k * p + j] != 0
+            count += used
         copy(size, self.y, residual)
-        for k in range(self.n_outputs):
-            count = 0
-            for j in range(p):
-                self.used[count], self.steps[count] = j, -eta[k * p + j]
-                count += eta[k * p + j] != 0
-            kernels.add_multiples(p, self.steps, self.gram, p, self.used, count, residual + k * p)
+        mix_lines(p, self.gram, p, self.used, count, Vectors(self.steps, 1, K), residual, p, K)
         return (self.yy - kernels.dot(size, eta, self.y) - kernels.dot(size, eta, residual)) / 2

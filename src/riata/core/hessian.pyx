@@ -17,8 +17,9 @@ cdef class Hessian(Arena):
     and `spread` after it.
     If `n_tasks` outputs have the same columns and curvature, they share one Gram matrix.
 
-    A sweep minimises a block under the diagonal `metric`, whose inverse is `compliance`. For a block
-    of several columns these are eigenvalues, of the vectors `bases[basis_end[b]:basis_end[b + 1]]`.
+    A sweep minimises a block under the diagonal `metric`, whose inverse is `compliance`. For a
+    block of several columns these are eigenvalues, and the eigenvectors are
+    `bases[basis_end[b]:basis_end[b + 1]]`.
     """
 
     def __init__(self, WorkingSet working_set, Loss loss):

@@ -100,14 +100,14 @@ cdef void axpy(Py_ssize_t n, double a, const double* x, double* y) noexcept nogi
 
 cdef inline void add_product(Py_ssize_t n, double a, const double* x, double* y,
                              const double* weight, bint weighted) noexcept nogil:
-    cdef Py_ssize_t i = 0, k
-    cdef Pack term
+    cdef Py_ssize_t _, i = 0
+    cdef Pack scale
     while i + LANES <= n:
         prefetch(x + n + i)  # a sweep has just read x, and will next read what follows it
         prefetch(x + n + i + 8)
-        for k in range(N_PACKS):
-            term = a * pack_load(weight + i) * pack_load(x + i) if weighted else a * pack_load(x + i)
-            pack_store(y + i, pack_load(y + i) + term)
+        for _ in range(N_PACKS):
+            scale = a * pack_load(weight + i) if weighted else a + pack_zero()
+            pack_store(y + i, pack_load(y + i) + scale * pack_load(x + i))
             i += PACK_SIZE
     for i in range(i, n):
         y[i] += a * weight[i] * x[i] if weighted else a * x[i]

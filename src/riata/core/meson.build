@@ -4,7 +4,7 @@ with_headers = [
   'elementary', 'gram', 'hessian', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'multitask',
   'newton', 'path', 'penalty', 'planner', 'preconditioner', 'quadratic', 'quasi_newton', 'screen',
   'screen_kernels', 'series', 'several', 'solve', 'sparse', 'sparse_columns', 'sparse_kernels',
-  'support', 'sweep', 'whitening', 'working_set',
+  'support', 'sweep', 'whitening', 'window', 'working_set',
 ]
 without_headers = [
   'batch', 'cox', 'cpu', 'csc', 'csr', 'draft', 'piecewise', 'products', 'proximal', 'quantised',

@@ -4,7 +4,7 @@ from .quadratic cimport CovarianceUpdates, Quadratic
 
 
 cdef class TaskCovarianceUpdates(CovarianceUpdates):
-    cdef Py_ssize_t n_tasks, n_slots
+    cdef Py_ssize_t n_tasks, n_slots, first, stop, n_moving
     cdef Py_ssize_t* leaders
     cdef double* by_variable
 

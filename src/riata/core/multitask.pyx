@@ -10,11 +10,13 @@ from .hessian cimport Hessian
 from .memory cimport clear, copy
 from .penalty cimport Block
 from .preconditioner cimport Plan, factorising_cost
+from .several cimport Vectors, mix_lines
 
 cdef double STIFFEST = 1e8  # times a column's own curvature; beyond it, I - Q' inv(A) Q is rounding
 
 
 cdef enum:
+    WINDOW = 16  # slots
     PANEL = 48  # columns of an inverse that are found together
 
 
@@ -53,9 +55,40 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
     cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
         return state[self.working_set.output[v] * self.n_slots + self.working_set.slot[v]]
 
+    cdef Py_ssize_t open(self, const Py_ssize_t* blocks, Py_ssize_t n_blocks) except -1 nogil:
+        """Moves reach a window of slots at once, and the others together when it closes."""
+        cdef Py_ssize_t K = self.n_tasks, taken = 0
+        cdef const Block* block = &self.working_set.blocks[blocks[0]]
+        self.reserve(&self.steps, self.size)
+        self.reserve(&self.moving, self.n_slots)
+        self.first, self.stop, self.n_moving = 0, self.n_slots, 0
+        if self.size < 2000 or self.n_slots < 8 * WINDOW:  # the whole state is in the cache
+            return n_blocks
+        self.first = block.start // K
+        self.stop = min(self.first + max(block.size // K, <Py_ssize_t>WINDOW), self.n_slots)
+        while taken < n_blocks:
+            block = &self.working_set.blocks[blocks[taken]]
+            if block.start < self.first * K or block.start + block.size > self.stop * K:
+                break
+            taken += 1
+        return taken
+
     cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil:
-        kernels.axpy(self.n_slots, -step, self.gram + self.working_set.slot[v] * self.stride,
-                     state + self.working_set.output[v] * self.n_slots)
+        """A block moves all its tasks, in order."""
+        cdef Py_ssize_t slot = self.working_set.slot[v], k = self.working_set.output[v]
+        self.moving[self.n_moving], self.steps[self.n_moving * self.n_tasks + k] = slot, -step
+        self.n_moving += k + 1 == self.n_tasks
+        kernels.axpy(self.stop - self.first, -step, self.gram + slot * self.stride + self.first,
+                     state + k * self.n_slots + self.first)
+
+    cdef int close(self) except -1 nogil:
+        cdef Py_ssize_t m = self.n_slots, K = self.n_tasks
+        cdef Vectors moves = Vectors(self.steps, 1, K)
+        mix_lines(self.first, self.gram, self.stride, self.moving, self.n_moving, moves, self.state,
+                  m, K)
+        mix_lines(m - self.stop, self.gram + self.stop, self.stride, self.moving, self.n_moving,
+                  moves, self.state + self.stop, m, K)
+        return 0
 
     cdef int fill(self, const Py_ssize_t* variables, Py_ssize_t first, Py_ssize_t count,
                   double* out, Py_ssize_t stride) except -1 nogil:

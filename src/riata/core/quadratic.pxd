@@ -11,6 +11,8 @@ cdef class Quadratic(Arena):
     cdef double* state
     cdef Py_ssize_t state_size
 
+    cdef Py_ssize_t open(self, const Py_ssize_t* blocks, Py_ssize_t n_blocks) except -1 nogil
+    cdef int close(self) except -1 nogil
     cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil
     cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil
     cdef int fill(self, const Py_ssize_t* variables, Py_ssize_t first, Py_ssize_t count,
@@ -30,7 +32,8 @@ cdef class ResidualUpdates(Quadratic):
                        double* out) except -1 nogil
 
 
-cdef ResidualUpdates new_residual_updates(Hessian hessian)
+cdef class FullResidualUpdates(ResidualUpdates):
+    cdef inline const double* coupling_of(self, Py_ssize_t v) noexcept nogil
 
 
 cdef class CovarianceUpdates(Quadratic):

@@ -29,6 +29,14 @@ cdef class Quadratic(Arena):
     def __init__(self, Hessian hessian):
         self.hessian, self.working_set, self.columns = hessian, hessian.working_set, hessian.columns
 
+    cdef Py_ssize_t open(self, const Py_ssize_t* blocks, Py_ssize_t n_blocks) except -1 nogil:
+        """Prepare for a visit to each of these blocks, or to as many as are returned."""
+        return n_blocks
+
+    cdef int close(self) except -1 nogil:
+        """Bring the state up to date after those visits."""
+        return 0
+
     cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
         """x_v @ residual, the negative gradient."""
 
@@ -168,12 +176,6 @@ cdef class FullResidualUpdates(ResidualUpdates):
 
     cdef inline const double* coupling_of(self, Py_ssize_t v) noexcept nogil:
         return self.hessian.coupling + self.working_set.output[v] * self.hessian.n_rows
-
-
-cdef ResidualUpdates new_residual_updates(Hessian hessian):
-    if hessian.coupling or hessian.loss.entangled or hessian.working_set.ridge:
-        return FullResidualUpdates(hessian)
-    return ResidualUpdates(hessian)
 
 
 cdef class CovarianceUpdates(Quadratic):

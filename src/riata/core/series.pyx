@@ -7,7 +7,7 @@ cdef Py_ssize_t LARGEST = 4096  # coefficients; more are seldom fitted closely e
 
 
 cdef class Series(Arena):
-    """Newton's divided `differences` of the coefficients at the last `count` alphas, latest first."""
+    """Newton's divided `differences` of the coefficients at the last `count` alphas, last first."""
 
     cdef int record(self, double alpha, const double* coef, Py_ssize_t size) except -1 nogil:
         """Variables that are new have been 0 until now."""

@@ -26,7 +26,8 @@ cdef class Sweeper(Arena):
     cdef int wake(self) except -1 nogil
     cdef double cost(self, Quadratic model) noexcept nogil
     cdef void shuffle(self) noexcept nogil
-    cdef double sweep(self, Quadratic model) noexcept nogil
+    cdef double sweep(self, Quadratic model) except? -1 nogil
+    cdef void visit(self, Quadratic model, Py_ssize_t first, Py_ssize_t stop) noexcept nogil
     cdef void update_block(self, Quadratic model, Py_ssize_t b) noexcept nogil
     cdef inline bint is_speck(self, Py_ssize_t v, double value) noexcept nogil
     cdef inline bint is_a_move(self, const Block* block, Py_ssize_t v, double value) noexcept nogil

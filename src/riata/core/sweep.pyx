@@ -18,18 +18,26 @@ cdef class Sweeper(Arena):
         self.shuffles = seed is not None
         self.random_state = seed or 0
 
-    cdef double sweep(self, Quadratic model) noexcept nogil:
+    cdef double sweep(self, Quadratic model) except? -1 nogil:
         """Minimise over each block in turn. Return the length of `step`, in columns' norms."""
+        cdef Py_ssize_t first, stop = 0
+        if self.shuffles:
+            self.shuffle()
+        clear(self.working_set.size, self.step)
+        self.n_zeroed, self.travelled = 0, 0
+        while stop < self.n_awake:
+            first, stop = stop, stop + model.open(self.awake + stop, self.n_awake - stop)
+            self.visit(model, first, stop)
+            model.close()
+        return sqrt(kernels.dot(self.working_set.size, self.step, self.step))
+
+    cdef void visit(self, Quadratic model, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         cdef Py_ssize_t i, v
         cdef Block* block
         cdef double* coef = self.working_set.coef
         cdef const double* curvature = self.hessian.diagonal
         cdef double z
-        if self.shuffles:
-            self.shuffle()
-        clear(self.working_set.size, self.step)
-        self.n_zeroed, self.travelled = 0, 0
-        for i in range(self.n_awake):
+        for i in range(first, stop):
             block = &self.working_set.blocks[self.awake[i]]
             if block.size == 1:
                 v = block.start
@@ -39,7 +47,6 @@ cdef class Sweeper(Arena):
                     self.assign(model, v, z)
             else:
                 self.update_block(model, self.awake[i])
-        return sqrt(kernels.dot(self.working_set.size, self.step, self.step))
 
     cdef inline bint is_speck(self, Py_ssize_t v, double value) noexcept nogil:
         """Whether a value may be rounding, such as a duplicate column picks up from its twin."""

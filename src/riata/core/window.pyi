@@ -1,0 +1,3 @@
+from .quadratic import ResidualUpdates
+
+class WindowUpdates(ResidualUpdates): ...
