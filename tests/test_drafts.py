@@ -65,7 +65,7 @@ OPTIONS = {
     "plain": {},
     "standardised": dict(standardize=True, l1_ratio=0.4, sample_weight=np.arange(5003) % 3),
     "origin": dict(fit_intercept=False),
-    "bounds": dict(lower=-0.02, penalty_factor=np.arange(301) % 4),
+    "bounds": dict(lower=-0.02, penalty_factor=1 + np.arange(301) % 4),
     "groups": dict(feature_groups=np.arange(301) // 3),
     "ridge": dict(l1_ratio=0, offset=np.linspace(0, 1, 5003)),
     "warm": dict(coef_init=np.ones(301)),
@@ -134,6 +134,45 @@ def test_ridge_takes_targets_in_any_units(outcomes, shape, scale):
     coef = riata.Ridge().fit(X.astype(np.float32), np.c_[y, scale * y]).coef_.astype(float)
     assert len(outcomes) == 1
     assert_allclose(coef[1], scale * coef[0], atol=1e-6 * scale * abs(coef[0]).max())
+
+
+@pytest.mark.parametrize("others", [0, 1e6, np.inf])
+def test_nearly_dependent_free_columns_reach_their_minimum(outcomes, others):
+    X, y = correlated(5003, 301)
+    X[:, 1] = X[:, 0] + 1e-4 * X[:, 1]
+    factor = np.where(np.arange(301) < 2, 0, others)
+    fit = riata.solve(X, y, 0.01, penalty_factor=factor)
+    free = np.c_[X[:, factor == 0], np.ones(5003)]
+    least = np.linalg.lstsq(free, y, rcond=None)[1][0]
+    assert ((y - fit.predict(X)) ** 2).sum() == pytest.approx(least, rel=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", ["twins", "one-hot"])
+def test_float32_ridge_keeps_its_digits_along_dependent_columns(outcomes, kind, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((4000, 400))
+    if kind == "twins":
+        X[:, 1] = X[:, 0] + 1e-5 * X[:, 1]
+    else:
+        X[:, :10] = np.eye(10)[rng.integers(10, size=4000)]
+    X, y = X.astype(np.float32), X @ rng.standard_normal(400) + rng.standard_normal(4000)
+    coef, exact = (riata.Ridge(0.01, solver=s).fit(X, y).coef_ for s in ("auto", "cholesky"))
+    assert len(outcomes) == 1
+    assert np.linalg.norm(coef - exact) < 3e-7 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("shape", [(2001, 301), (301, 2001)])
+@pytest.mark.parametrize(
+    ("dtype", "x_unit", "y_unit"),
+    [("f4", 2.0**-30, 1e26), ("f4", 2.0**30, 1e-25), ("f8", 1, 1e-170), ("f8", 1, 1e160)],
+)
+def test_ridge_is_the_same_in_any_units(outcomes, shape, dtype, x_unit, y_unit):
+    X, y = correlated(*shape)
+    usual = riata.Ridge().fit(X, y).coef_
+    coef = riata.Ridge(x_unit**2).fit((X * x_unit).astype(dtype), y * y_unit).coef_.astype(float)
+    assert len(outcomes) == 2
+    assert_allclose(coef / y_unit * x_unit, usual, atol=3e-7 * np.linalg.norm(usual))
 
 
 def test_a_design_is_drafted_only_once(outcomes):

@@ -377,3 +377,19 @@ def test_a_lone_multitask_fit_near_interpolation():
     fit, path = riata.solve(X, Y, alpha), riata.path(X, Y, alpha * np.geomspace(1e4, 1, 40))
     assert fit.converged
     assert fit.objective == pytest.approx(path.objective[-1], rel=2e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("update", ["auto", "covariance"])
+@pytest.mark.parametrize("penalty", ["tasks", "groups"])
+def test_small_blocks_turn_until_they_are_exact(penalty, update, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((400, 1000))
+    Y = X[:, :500] @ rng.standard_normal((500, 5)) / 1000**0.5 + rng.standard_normal((400, 5))
+    options = dict(tol=0, max_iter=1000, update=update)
+    if penalty == "tasks":
+        fit = riata.solve(X, Y, 0.1, **options)
+    else:
+        fit = riata.solve(X, Y[:, 0], 0.03, feature_groups=np.arange(1000) // 4, **options)
+    assert fit.converged
+    assert fit.gap < 1e-14

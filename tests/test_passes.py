@@ -191,7 +191,9 @@ def test_dense_products_of_any_width(layout, shape, width):
     rng = np.random.default_rng(0)
     X, right = (rng.standard_normal(shape) + 2).astype(np.float32), rng.random((shape[1], width))
     stored, Y = LAYOUTS[layout](X.astype(float)), rng.standard_normal((shape[0], width))
-    assert_allclose(riata.Design(stored) @ right, X @ right, atol=1e-11)
+    product = riata.Design(stored) @ right
+    assert_allclose(product, X @ right, atol=1e-11)
+    assert product.flags.c_contiguous
     largest = np.linalg.norm(X.T @ (Y - Y.mean(axis=0)), axis=1).max() / len(X)
     assert riata.alpha_max(stored, Y) == pytest.approx(largest, rel=1e-11)
 

@@ -19,7 +19,7 @@ from ._results import Model, Schema
 from ._storage import stored_for_speed
 from ._threads import map_threads, serial_blas, thread_count
 from ._tracing import progress_bar, warn_if_short
-from ._views import Statistics, centre_rows, view_of
+from ._views import Statistics, centre_rows, correlate, view_of
 from .core import loss
 from .core.batch import solve_range
 from .core.gram import GramLoss
@@ -99,7 +99,7 @@ def solve_many(
         view, design, shift = view_of(data, settings, None)
         xy = None
         if not own_weights and _gram_pays(data, settings, 1):
-            xy = np.frombuffer(view.correlate(y * weight)).reshape(-1, p)
+            xy = correlate(view, y * weight)
         if xy is None or not _gram_pays(
             data, settings, share_entering(view, settings, alphas[:, None], xy)
         ):

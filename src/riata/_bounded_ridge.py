@@ -14,7 +14,7 @@ from ._inputs import Floats
 from ._moments import row_products, row_products_cost
 from ._penalties import column_bounds, column_factors
 from ._problem import Problem
-from ._views import Statistics, centre_rows, monitor_for
+from ._views import Statistics, centre_rows, correlate, monitor_for
 
 USUAL_STEPS, MOST_STEPS = 15, 60
 
@@ -77,7 +77,7 @@ class DualNewton:
         return None
 
     def correlate(self, theta: Floats) -> Floats:
-        return np.frombuffer(self.view.correlate((theta * self.root)[None]))
+        return correlate(self.view, (theta * self.root)[None])[0]
 
     def sides(self, unclipped: Floats) -> np.ndarray:
         return (unclipped > self.upper).astype(int) - (unclipped < self.lower)

@@ -26,7 +26,7 @@ def correct_draft(problem: Problem, draft: Draft, alpha: float) -> Fit | None:
 
     def step(max_iter: int) -> Fit:
         tracer.solver.max_iter, tracer.compiled = max_iter, problem.new_path(tracer.solver)
-        tracer.run()
+        tracer.advance(1)
         return tracer.fit()[0]
 
     n_iter, errors, exact = 0, [np.inf, np.inf], exact_residual(problem.settings.tol)

@@ -164,7 +164,7 @@ class Design:
                 self.matrix.has_duplicates()  # names an index that is out of range
             self.require_finite()
         dtype = np.result_type(self.values.dtype, right.dtype)
-        return product.reshape(-1, *right.shape[1:]).astype(dtype, copy=False)
+        return product.reshape(-1, *right.shape[1:]).astype(dtype, "C", copy=False)
 
     def times(self, right: Floats, monitor: Monitor) -> Floats:
         """X @ right for a float64 matrix, where X is known to be sound."""

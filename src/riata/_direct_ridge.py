@@ -82,10 +82,9 @@ class WeightedRows:
 
     def roughly_transposed_times(self, left: Floats) -> Floats:
         """left @ X in the precision of dense X, for a mild view."""
-        X = self.design.values
-        with np.errstate(all="ignore"):
-            product = np.multiply(left, self.root, out=np.empty(left.shape, X.dtype)) @ X
-        return product - (left @ self.root)[:, None] * self.centre
+        X, left = self.design.values, left * self.root
+        unit = abs(left).max(axis=1, keepdims=True) + np.finfo(float).tiny
+        return (left / unit).astype(X.dtype) @ X * unit - left.sum(axis=1)[:, None] * self.centre
 
     def transposed_times(self, left: Floats) -> Floats:
         """left @ X"""

@@ -38,7 +38,9 @@ def solve_ridge(
     rows, accuracy = cache(partial(WeightedRows, data, settings)), max(precision, EXACT)
     cost, pass_cost = _gram_cost(data, settings), product_cost(data.lean)
     drafted = draft_cost(data, ceil(-log10(accuracy) / 4))
-    drafts = drafted < 0.9 * cost < np.inf and np.ptp(alphas) == 0 and settings.tol >= 1e-13
+    drafts = (
+        drafted < 0.9 * cost < np.inf and 0 < alphas.min() == alphas.max() and settings.tol >= 1e-13
+    )
     cost = (drafted if drafts else cost) + len(set(alphas.tolist())) * 0.012 * min(n, p) ** 3
     exact = is_worth_exactness(cost, USUAL_PASSES * pass_cost * len(alphas), settings.tol)
     steps = cost / (STEP_OVERHEAD + pass_cost * (3 + len(alphas)) / 2)  # at the factor's price
@@ -121,14 +123,19 @@ def _iterate(rows: WeightedRows, alphas: Floats, exact: bool, most_steps: int) -
 
 def _refine(rows: WeightedRows, alpha: float, accuracy: float) -> Solution | None:
     """Iterative refinement on a draft's factor, to a relative error in the fit. None if slow."""
-    if alpha == 0 or not can_draft(rows.view):
+    squares = _dots(rows.y, rows.y)[:, 0]
+    if not can_draft(rows.view) or squares.max() > 1e200 or rows.y[squares < 1e-200].any():
         return None
     m, tail = min(rows.design.shape), rows.y if rows.tall else None
     draft = draft_gram(rows.data, rows.view, rows.settings, tail)
     (matrix,) = rows.penalised(draft[:m, :m], np.array([alpha]))
+    diagonal = matrix.diagonal().copy()
     factor, failure = lapack.dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
     if failure:
         return None
+    # Errors last longest along nearly dependent lines, where the first steps hardly show them.
+    inflation = (diagonal / factor.diagonal() ** 2).max()
+    accuracy = max(accuracy / inflation, EXACT)
 
     def divide(right: Floats) -> tuple[Floats, Floats]:
         """The step for a residual, with its length and the length of its change to the fit."""
@@ -146,7 +153,7 @@ def _refine(rows: WeightedRows, alpha: float, accuracy: float) -> Solution | Non
         downhill = rows.transposed_times(misfit) if rows.tall else misfit
         step, length = divide(downhill - alpha * solution)
         error = (length / np.maximum(size, length + TINY)).max()
-        if error * error / before <= accuracy:  # the step cuts it as the last one did
+        if error * max(error / before, 1e-6 * inflation) <= accuracy:  # what this step leaves
             coef = coef + (step if rows.tall else rows.roughly_transposed_times(step))
             return coef, rows.y_mean - coef @ rows.x_mean, np.ones(len(coef), int)
         if not error * LEAST_GAIN <= before:

@@ -15,7 +15,7 @@ from ._families import Gaussian
 from ._inputs import Floats, as_floats
 from ._moments import Moments, gram_cost, gram_matrix, is_tiny, moments_of
 from ._options import UPDATES, Settings
-from ._penalties import penalty_maker
+from ._penalties import column_factors, penalty_maker
 from ._results import Schema
 from ._storage import spare_memory, stored_for_speed
 from ._views import Statistics, centre_rows, correlate, monitor_for, view_of
@@ -179,8 +179,11 @@ def _draft_pays(data: Data, settings: Settings) -> bool:
     """Whether it beats the exact X'X, which a `Design` that is fitted again would rather keep."""
     if is_tiny(data.design) or "drafted" in data.design.cache:
         return False
-    if settings.callback or settings.dropout or settings.max_iter < Settings.max_iter:
+    watched = settings.callback or settings.progress or settings.max_iter < Settings.max_iter
+    if watched or settings.dropout:
         return False  # they would tell the draft from X'X
+    if not column_factors(settings, data.design.shape[1]).all():
+        return False  # a certificate moves free columns, so it would be the draft's
     return _drafted_cost(data) < 0.85 * gram_cost(data)
 
 

@@ -42,7 +42,8 @@ def monitor_for(settings: Settings) -> Monitor:
 
 def correlate(view: View, vectors: Floats) -> Floats:
     """vectors @ (X - centre)"""
-    return np.frombuffer(view.correlate(np.ascontiguousarray(vectors))).reshape(len(vectors), -1)
+    product = np.frombuffer(view.correlate(np.ascontiguousarray(vectors)))
+    return product.reshape(len(vectors), view.matrix.n_columns)
 
 
 def centre_rows(y: Floats, weight: Floats) -> tuple[Floats, Floats]:

@@ -14,12 +14,13 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular, svd
 
 from ._design import Design
+from ._families import Gaussian
 from ._inputs import Floats
 from ._moments import row_products, row_products_cost
 from ._penalties import column_factors
 from ._problem import Problem, pose
 from ._spectrum import convergence_rate, ideal_rate, mean_eigenvalue, product_cost
-from ._views import Statistics
+from ._views import Statistics, correlate
 
 AFFORDABLE = 4e7  # nanoseconds that an exact answer is worth, however quick iterating might be
 LEAST_ALPHA = 1e-9  # of the total variance; with less curvature, rounding in X X' could matter
@@ -36,11 +37,8 @@ def is_worth_exactness(cost: float, usual_cost: float, tol: float) -> bool:
 
 
 def _reduction_pays(problem: Problem, design: Design, n_alphas: int, lowest: float | None) -> bool:
-    n, tol, curved = (
-        design.shape[0],
-        problem.settings.tol,
-        problem.settings.family.name != "gaussian",
-    )
+    n, tol = design.shape[0], problem.settings.tol
+    curved = type(problem.settings.family) is not Gaussian
     factoring = 0.08 * n**3
     cost = row_products_cost(design) + factoring
     if is_worth_exactness(cost, 0, tol):
@@ -107,7 +105,7 @@ def by_cholesky(problem: Problem, root: Floats, least_curvature: float) -> Basis
         mixture[:, pivots[:rank]] = solve_triangular(
             factor[:rank], w.T, trans="T", lower=True, check_finite=False
         ).T
-        return np.frombuffer(view.correlate(mixture)).reshape(-1, len(root)) * root
+        return correlate(view, mixture) * root
 
     return Basis(factor[np.argsort(pivots)], expand)
 

@@ -1,7 +1,10 @@
+cimport cython
+
 from .columns cimport Columns
 from .matrix cimport Matrix, Selection, View
 
 
+@cython.final
 cdef class DeferredColumns(Columns):
     cdef Columns held
     cdef View view

@@ -1,5 +1,6 @@
 """Columns that stay in X for as long as they are only used all at once."""
 
+cimport cython
 from libc.math cimport fabs
 
 from . cimport kernels
@@ -8,6 +9,7 @@ from .memory cimport clear
 from .monitor cimport Monitor
 
 
+@cython.final
 cdef class DeferredColumns(Columns):
     """Spares a ridge fit by quasi-Newton steps the time and memory of a copy of X.
 

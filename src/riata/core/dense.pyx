@@ -60,7 +60,8 @@ cdef class DenseMatrix(Matrix):
         self.single = X.itemsize == 4
         self.by_column = X.flags.f_contiguous
         self.order = "F"
-        self.most_vectors = FEW if self.by_column or self.n_columns >= PANEL else 5
+        length = self.n_rows if self.by_column else self.n_columns
+        self.most_vectors = FEW if length >= PANEL else 5 if length >= 16 else 1
         self.grain = 1 if self.by_column else 8 * PANEL
         self.pass_cost = 0.06 * X.nbytes
         if size >= 5e5 and min(self.n_rows, self.n_columns) >= PANEL:
@@ -210,7 +211,7 @@ cdef void do_typed_pass(DenseMatrix X, const real* values, Pass* job, Py_ssize_t
     elif uncentred and X.by_column:
         dot_lines(n, values, job.selection.columns, first, stop, Vectors(job.vectors, n, job.count),
                   job.out, job.stride)
-    elif uncentred and job.count > 1:
+    elif uncentred and (job.count > 1 or p > ROW_BAND):
         mix_lines(stop - first, values + job.top * p + first, p, NULL, job.bottom - job.top,
                   Vectors(job.vectors + job.top, n, job.count), job.out + first, p, 1)
     elif job.operation == CORRELATE and job.count >= MANY:

@@ -23,6 +23,7 @@ cdef class Sweeper(Arena):
     cdef double* step
     cdef double* target
 
+    cdef inline bint moves(self, const Block* block, const double* z, double bend) noexcept nogil
     cdef int wake(self) except -1 nogil
     cdef double cost(self, Quadratic model) noexcept nogil
     cdef void shuffle(self) noexcept nogil
@@ -30,5 +31,6 @@ cdef class Sweeper(Arena):
     cdef void visit(self, Quadratic model, Py_ssize_t first, Py_ssize_t stop) noexcept nogil
     cdef void update_block(self, Quadratic model, Py_ssize_t b) noexcept nogil
     cdef inline bint is_speck(self, Py_ssize_t v, double value) noexcept nogil
-    cdef inline bint is_a_move(self, const Block* block, Py_ssize_t v, double value) noexcept nogil
+    cdef inline bint is_a_move(self, const Block* block, Py_ssize_t v, double value,
+                               double bend) noexcept nogil
     cdef inline void assign(self, Quadratic model, Py_ssize_t v, double value) noexcept nogil

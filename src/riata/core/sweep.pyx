@@ -43,7 +43,7 @@ cdef class Sweeper(Arena):
                 v = block.start
                 z = coef[v] + model.correlation(model.state, v) * self.hessian.compliance[v]
                 self.penalty.prox(block, &z, curvature + v)  # soft-thresholding
-                if self.is_a_move(block, v, z) and not (coef[v] == 0 and self.is_speck(v, z)):
+                if self.is_a_move(block, v, z, 0) and not (coef[v] == 0 and self.is_speck(v, z)):
                     self.assign(model, v, z)
             else:
                 self.update_block(model, self.awake[i])
@@ -54,11 +54,15 @@ cdef class Sweeper(Arena):
         noise = noise / 4 + 1e-12 * self.travelled + min(1e-3 * self.travelled, 64 * noise)
         return fabs(value) * self.hessian.diagonal[v] <= noise * self.hessian.length[v]
 
-    cdef inline bint is_a_move(self, const Block* block, Py_ssize_t v, double value) noexcept nogil:
-        """Whether the change is more than rounding, or ends on zero or a bound."""
+    cdef inline bint is_a_move(self, const Block* block, Py_ssize_t v, double value,
+                               double bend) noexcept nogil:
+        """Whether the change is more than rounding, or ends on zero or a bound.
+
+        The penalty's `bend` counts too: a small block turns its subgradient by a tiny change.
+        """
         cdef double change = fabs(value - self.working_set.coef[v])
         cdef double noise = self.certificate.noise * self.hessian.length[v]
-        if not change * self.hessian.diagonal[v] <= noise / 4:
+        if not change * (self.hessian.diagonal[v] + bend) <= noise / 4:
             return True
         return change != 0 and (value == 0 or value == block.lower or value == block.upper)
 
@@ -81,6 +85,7 @@ cdef class Sweeper(Arena):
         cdef bint rotated = self.hessian.basis_end[b + 1] > self.hessian.basis_end[b]
         cdef double* g = self.target + size
         cdef double* z = self.target
+        cdef double square
         for i in range(size):
             g[i] = model.correlation(model.state, first + i)
             z[i] = 0 if rotated else coef[i] + g[i] * compliance[i]
@@ -97,11 +102,20 @@ cdef class Sweeper(Arena):
             i += 1
         if i == size and block.l1 > 0:
             clear(size, z)
-        i = 0  # all of it moves or none, or a small block would lose its direction
-        while i < size and not self.is_a_move(block, first + i, z[i]):
-            i += 1
-        for j in range(size if i < size else 0):
+        if not self.moves(block, z, 0):
+            square = kernels.dot(size, z, z)
+            if not (square and self.moves(block, z, self.penalty.alpha * block.l1 / sqrt(square))):
+                return
+        for j in range(size):
             self.assign(model, first + j, z[j])
+
+    cdef inline bint moves(self, const Block* block, const double* z, double bend) noexcept nogil:
+        """All of a block moves or none, or a small one would lose its direction."""
+        cdef Py_ssize_t i
+        for i in range(block.size):
+            if self.is_a_move(block, block.start + i, z[i], bend):
+                return True
+        return False
 
     cdef int wake(self) except -1 nogil:
         """List the blocks worth sweeping, by the last correlations read; say if they changed."""
