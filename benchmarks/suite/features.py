@@ -56,6 +56,26 @@ MODELS = {
 }
 
 
+class Drafts:
+    """Lone fits whose cost is a Gram matrix."""
+
+    params = ("float32", "float64")
+    param_names = ("dtype",)
+
+    def setup(self, dtype):
+        self.X = dense(8000, 400, 0.5).astype(dtype, "C")
+        self.y = response(self.X)
+
+    def time_lasso(self, _):
+        riata.solve(self.X, self.y, 1e-3)
+
+    def time_ridge(self, _):
+        riata.Ridge().fit(self.X, self.y)
+
+    def time_wide_ridge(self, _):
+        riata.Ridge().fit(self.X.T, self.y[:400])
+
+
 class Models:
     params = (list(MODELS), ["tall", "wide", "csc"])
     param_names = ("model", "layout")

@@ -108,6 +108,8 @@ cdef class DenseMatrix(Matrix):
 
     cdef int add_product(self, const double* right, Py_ssize_t width, double* out,
                          Monitor monitor) except -1 nogil:
+        if width > FEW:
+            raise ValueError(f"dense X is multiplied by at most {<int>FEW} vectors at once")
         cdef Pass job = new_pass(MULTIPLY, <void*>self, NULL, right, width, out, 0)
         return monitor.share(do_pass, &job, self.n_rows, 2048 if self.by_column else 1,
                              self.pass_cost * (0.75 + 0.25 * width))

@@ -18,7 +18,7 @@ cdef class Matrix(Arena):
     `by_column` says that reading some columns costs only their share of `pass_cost`.
     If it `scans`, even gathering one column costs a pass.
     Only after `passes_in_place` over all of X is it worth gathering all the columns.
-    If X is dense, BLAS is quicker with more than `most_vectors`, and `multiply` takes no more.
+    If X is dense, BLAS is quicker with more than `most_vectors`.
     If X is stored as CSC, `column_start` is its index pointer.
     A shadow is a copy that is quicker to search, of `shadow_bytes` (0 if there is none to make).
     If it is inexact, its product with v is within error[j] * |v| of the true one.
