@@ -19,5 +19,12 @@ add_project_arguments(
   cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math'),
   language: 'c',
 )
+# The kernels count on constant arguments being folded into their inline helpers.
+if cc.get_id() == 'clang'
+  add_project_arguments(
+    '-DCYTHON_INLINE=inline __attribute__((always_inline, unused))',
+    language: 'c',
+  )
+endif
 
 subdir('src/riata')

@@ -18,7 +18,8 @@ from .monitor cimport Monitor
 
 cdef extern from *:
     """
-    #if defined(__GNUC__) && defined(__AVX2__)
+    /* Clang widens each entry first, which gains nothing on BLAS. */
+    #if defined(__GNUC__) && !defined(__clang__) && defined(__AVX2__)
     #define multiplies_pairs 1
     #else
     #define multiplies_pairs 0
