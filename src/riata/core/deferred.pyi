@@ -1,9 +1,9 @@
-from typing_extensions import disjoint_base
+from typing import final
 
 from .columns import Columns
 from .matrix import View
 from .monitor import Monitor
 
-@disjoint_base
+@final
 class DeferredColumns(Columns):
     def __init__(self, view: View, monitor: Monitor) -> None: ...

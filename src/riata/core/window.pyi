@@ -1,3 +1,6 @@
+from typing import final
+
 from .quadratic import ResidualUpdates
 
+@final
 class WindowUpdates(ResidualUpdates): ...
