@@ -182,9 +182,10 @@ def _draft_pays(data: Data, settings: Settings) -> bool:
     watched = settings.callback or settings.progress or settings.max_iter < Settings.max_iter
     if watched or settings.dropout:
         return False  # they would tell the draft from X'X
-    if not column_factors(settings, data.design.shape[1]).all():
-        return False  # a certificate moves free columns, so it would be the draft's
-    return _drafted_cost(data) < 0.85 * gram_cost(data)
+    if not _drafted_cost(data) < 0.85 * gram_cost(data):
+        return False
+    # A certificate moves free columns, so it would be the draft's.
+    return bool(column_factors(settings, data.design.shape[1]).all())
 
 
 def share_entering(view: View, settings: Settings, alpha: Any, xy: Floats | None = None) -> float:
