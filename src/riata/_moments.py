@@ -11,7 +11,6 @@ from ._data import Data
 from ._design import Design
 from ._inputs import Floats
 from ._options import Settings
-from ._results import Path
 from ._storage import stored_for_speed
 from ._threads import WORTH_THREADS, is_cancelled, map_threads
 from ._views import SMALL_OFFSET, Statistics, centre_rows, monitor_for, view_of
@@ -59,13 +58,14 @@ class Moments:
         yy = centre_sums(sums, mean, xx, xy)
         return cls(sums[-1, -1], mean[:p], mean[p:], xx, xy, yy)
 
-    def squared_error(self, path: Path) -> Floats:
-        """The mean over these rows at each alpha, summed over the outputs."""
-        coef = path.coef.toarray().reshape(len(path), *self.xy.shape)
-        bias = self.y_mean - coef @ self.x_mean - path.intercept.reshape(len(path), -1)
-        fitted = (coef.reshape(-1, len(self.xx)) @ self.xx).reshape(coef.shape)
-        spread = self.yy + ((fitted - 2 * self.xy) * coef).sum(axis=(1, 2))
-        return np.maximum(spread, 0) + (bias * bias).sum(axis=1)
+    def squared_error(self, coef: Floats, intercept: Floats) -> Floats:
+        """The mean over these rows for each of several fits, summed over the outputs."""
+        count, coef = len(coef), coef.reshape(-1, len(self.xx))
+        bias = (coef @ self.x_mean + intercept.ravel()).reshape(count, -1) - self.y_mean
+        slope, coef = (coef @ self.xx).reshape(count, -1), coef.reshape(count, -1)
+        slope -= 2 * self.xy.ravel()
+        spread = np.maximum(self.yy + np.einsum("ij,ij->i", slope, coef), 0)
+        return spread + np.einsum("ij,ij->i", bias, bias)
 
     def about_zero(self) -> "Moments":
         """The moments of a model with no intercept."""

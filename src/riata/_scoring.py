@@ -110,13 +110,16 @@ class Scorer:
             rows.labels, mean.T if self.data.schema.n_outputs else mean[0], **weights
         )
 
-    def from_deviance(self, deviance: Floats) -> Floats | None:
-        """The score, if the mean deviance determines it."""
+    @property
+    def follows_deviance(self) -> bool:
+        """Whether the mean deviance determines the score."""
+        is_gaussian = self.data.schema.family.name == "gaussian"
+        return self.scoring == "deviance" or (self.scoring in ("mse", "rmse") and is_gaussian)
+
+    def from_deviance(self, deviance: Floats) -> Floats:
         if self.scoring == "deviance":
             return deviance
-        if self.scoring in ("mse", "rmse") and self.data.schema.family.name == "gaussian":
-            return (deviance / len(self.data.y)) ** (0.5 if self.scoring == "rmse" else 1)
-        return None
+        return (deviance / len(self.data.y)) ** (0.5 if self.scoring == "rmse" else 1)
 
     def score(self, path: Path, numbers: np.ndarray) -> Floats:
         """The loss at each alpha on these rows; NaN if they have no weight."""

@@ -15,6 +15,7 @@ from ._results import Fit, Path
 from ._threads import serial_blas
 from ._wide_ridge import reduce_ridge
 from .core.newton import Status
+from .core.stored import spread_rows, subtract_products
 
 DEFAULT_ALPHAS = 100
 LEAST_EXTENSION = 10  # alphas
@@ -100,17 +101,25 @@ class Tracer:
         with progress_bar(len(self.alphas), self.problem.settings.progress) as bar:
             self.advance(len(self.alphas), bar)
 
-    def _collect(self, first: int) -> tuple[Floats, np.ndarray, np.ndarray, Floats, Floats]:
-        values, indices, ends, intercepts, summaries = self.compiled.results(first)
-        summary = np.frombuffer(summaries).reshape(-1, 6)
-        intercept = np.frombuffer(intercepts).reshape(-1, self.problem.schema.n_outputs or 1)
-        columns, starts = np.frombuffer(indices, np.intp), np.frombuffer(ends, np.intp)
-        return np.frombuffer(values), columns, starts, intercept + self.problem.y_shift, summary
-
-    def _finish_intercept(self, intercept: Floats) -> Floats:
-        if self.problem.schema.family.ignores_shifts:
+    def _collect(self, first: int) -> tuple[tuple[Floats, np.ndarray, np.ndarray], Floats, Floats]:
+        """CSR's three arrays, the intercepts and the summaries of the fits from `first` on."""
+        values, columns, ends, intercepts, summaries = self.compiled.results(first)
+        rows = np.frombuffer(values), np.frombuffer(columns, np.intp), np.frombuffer(ends, np.intp)
+        problem, schema = self.problem, self.problem.schema
+        intercept = np.frombuffer(intercepts).reshape(-1, schema.n_outputs or 1) + problem.y_shift
+        if problem.x_shift is not None:
+            subtract_products(*rows, problem.x_shift, intercept)
+        if schema.family.ignores_shifts:
             intercept -= intercept.mean(axis=-1, keepdims=True)
-        return intercept if self.problem.schema.n_outputs else intercept[..., 0]
+        summary = np.frombuffer(summaries).reshape(-1, 6)
+        return rows, intercept if schema.n_outputs else intercept[:, 0], summary
+
+    def dense(self, first: int = 0) -> tuple[Floats, Floats, Floats]:
+        """The same with dense coefficients, which spares the cost of a sparse matrix."""
+        rows, intercept, summary = self._collect(first)
+        coef = np.zeros((len(summary), *self.problem.schema.coef_shape))
+        spread_rows(*rows, coef)
+        return coef, intercept, summary
 
     def _explained(self, loss: Any) -> Any:
         if self.problem.excess is not None:
@@ -120,17 +129,13 @@ class Tracer:
     def path(self, first: int = 0) -> tuple[Path, np.ndarray]:
         """The fits from `first` on, and the Status of each."""
         problem, schema = self.problem, self.problem.schema
-        values, columns, starts, intercept, summary = self._collect(first)
-        count, n_outputs = intercept.shape
-        shape = count, n_outputs * schema.n_features
-        coef = sp.csr_array((values, columns, starts - starts[0]), shape)
-        if problem.x_shift is not None:
-            intercept -= _by_output(coef, problem.x_shift).reshape(intercept.shape)
+        (values, columns, ends), intercept, summary = self._collect(first)
+        shape = len(summary), (schema.n_outputs or 1) * schema.n_features
         objective, loss, gap, kkt_residual, n_iter, status = summary.T.copy()
         path = Path(
-            self.alphas[first : first + count].copy(),
-            coef,
-            self._finish_intercept(intercept),
+            self.alphas[first : first + len(summary)].copy(),
+            sp.csr_array((values, columns, ends - ends[0]), shape),
+            intercept,
             objective - (problem.excess or 0),
             gap,
             kkt_residual,
@@ -143,19 +148,14 @@ class Tracer:
         return path, status
 
     def fit(self) -> tuple[Fit, list[float]]:
-        """The only fit, without the cost of a sparse matrix."""
+        """The only fit."""
         problem, schema = self.problem, self.problem.schema
-        values, columns, _, intercept, summary = self._collect(0)
-        coef = np.zeros(schema.coef_shape)
-        coef.put(columns, values)
-        if problem.x_shift is not None:
-            intercept -= coef @ problem.x_shift
-        intercept = self._finish_intercept(intercept[0])
+        coef, intercept, summary = self.dense()
         objective, loss, gap, kkt_residual, n_iter, status = summary[0].tolist()
         fit = Fit(
             float(self.alphas[0]),
-            coef,
-            intercept if schema.n_outputs else float(intercept),
+            coef[0],
+            intercept[0] if schema.n_outputs else float(intercept[0]),
             objective - (problem.excess or 0),
             gap,
             kkt_residual,
@@ -166,17 +166,6 @@ class Tracer:
             problem.design.n_rounds if problem.design else 0,
         )
         return fit, [status]
-
-
-def _by_output(coef: sp.csr_array, x: Floats) -> np.ndarray:
-    """The product of x with each fit's coefficients for each output. Reshaping CSR is slow."""
-    count, n_outputs = coef.shape[0], coef.shape[1] // len(x)
-    if n_outputs == 1:
-        return coef @ x
-    places = np.repeat(np.arange(count) * n_outputs, np.diff(coef.indptr))
-    outputs = coef.indices // len(x)
-    terms = coef.data * x[coef.indices - outputs * len(x)]
-    return np.bincount(places + outputs, terms, count * n_outputs)
 
 
 def trace_one(problem: Problem, alpha: float) -> Fit:

@@ -165,8 +165,10 @@ class Search:
         warn_if_short(self.statuses, self.settings.warn)
         if n_rounds := self.data.design.n_rounds:
             results = [replace(r, path=replace(r.path, n_rounds=n_rounds)) for r in results]
+        if len(results) == 1:
+            return results[0]
         winner = min(results, key=lambda result: result.mean_loss[result.index_min])
-        return replace(winner, alternatives=tuple(results)) if len(results) > 1 else winner
+        return replace(winner, alternatives=tuple(results))
 
     def run(
         self,
@@ -224,15 +226,17 @@ class Run:
 
     def __post_init__(self) -> None:
         self.tracer: Tracer | None = None
-        self.last: Path | None = None
+        self.last_coef: Callable[[], Floats] | None = None
         self.done, self.ended = 0, False
         self.paths: list[list[Path]] = []
         self.losses: list[Floats] = []  # each is (held-out or training, blend, alpha)
         self.statuses: list[float] = []
 
     def pose(self) -> Problem:
-        start: Any = {} if self.last is None else {"coef_init": self.last[-1].coef}
-        problem = self.search.pose(replace(self.settings, **start), self.fold)
+        settings = self.settings
+        if self.last_coef is not None:
+            settings = replace(settings, coef_init=self.last_coef())
+        problem = self.search.pose(settings, self.fold)
         return self.adapt(problem) if self.adapt else problem
 
     def advance(self, alphas: Floats, stop: int, bar: Any) -> None:
@@ -250,13 +254,17 @@ class Run:
         known = tracer.size
         tracer.alphas = alphas[first - known :]
         tracer.advance(known + stop - first, bar)
+        self.done, self.ended = first + tracer.size - known, tracer.ended
+        # Without patience, free the solver's memory. Should the grid grow, resume from `last_coef`.
+        self.tracer = tracer if search.patience is not None or self.done == first else None
+        by_moments = search.moments is not None and search.scorer.follows_deviance
+        if by_moments and self.fold >= 0 and self.blends == (1.0,) and self.done > first:
+            self._score_by_moments(*tracer.dense(known))
+            return
         path, statuses = tracer.path(known)
-        self.done, self.ended = first + len(path), tracer.ended
         self.statuses += statuses.tolist()
+        self.last_coef = lambda: path[-1].coef
         paths, null_loss = relax(tracer, path, self.blends), tracer.solver.null_loss
-        # Without patience, free the solver's memory. Should the grid grow, resume from `last`.
-        self.tracer = tracer if search.patience is not None or not len(path) else None
-        self.last = path
         del tracer
         if self.fold < 0:
             self.paths.append(paths)
@@ -265,11 +273,15 @@ class Run:
             self.losses.append(np.stack(scores, axis=1))
 
     def _score(self, path: Path, train: np.ndarray, test: np.ndarray, null_loss: float) -> Floats:
-        scorer, moments = self.search.scorer, self.search.moments
-        training = scorer.from_deviance(2 * null_loss * (1 - path.deviance_ratio))
-        held_out = None
-        if moments is not None and training is not None:
-            held_out = scorer.from_deviance(moments[self.fold][1].squared_error(path))
-        if training is None or np.isnan(training).any():
-            training = scorer.score(path, train)
-        return np.array([scorer.score(path, test) if held_out is None else held_out, training])
+        scorer, deviance = self.search.scorer, 2 * null_loss * (1 - path.deviance_ratio)
+        is_known = scorer.follows_deviance and not np.isnan(deviance).any()
+        training = scorer.from_deviance(deviance) if is_known else scorer.score(path, train)
+        return np.array([scorer.score(path, test), training])
+
+    def _score_by_moments(self, coef: Floats, intercept: Floats, summary: Floats) -> None:
+        assert self.search.moments is not None
+        _, loss, *_, status = summary.T
+        held_out = self.search.moments[self.fold][1].squared_error(coef, intercept)
+        self.losses.append(self.search.scorer.from_deviance(np.array([[held_out], [2 * loss]])))
+        self.statuses += status.tolist()
+        self.last_coef = partial(np.asarray, coef[-1].copy())

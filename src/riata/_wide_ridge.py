@@ -21,6 +21,7 @@ from ._penalties import column_factors
 from ._problem import Problem, pose
 from ._spectrum import convergence_rate, ideal_rate, mean_eigenvalue, product_cost
 from ._views import Statistics, correlate
+from .core.stored import spread_rows
 
 AFFORDABLE = 4e7  # nanoseconds that an exact answer is worth, however quick iterating might be
 LEAST_ALPHA = 1e-9  # of the total variance; with less curvature, rounding in X X' could matter
@@ -151,8 +152,7 @@ class RowSpan:
         values, columns, ends, intercepts, summaries = self.path.results(first)
         ends, rank = np.frombuffer(ends, np.intp), self.basis.Z.shape[1]
         reduced = np.zeros((len(ends) - 1, self.n_outputs * (rank + len(self.free))))
-        fits = np.repeat(np.arange(len(reduced)), np.diff(ends))
-        reduced[fits, np.frombuffer(columns, np.intp)] = np.frombuffer(values)
+        spread_rows(np.frombuffer(values), np.frombuffer(columns, np.intp), ends, reduced)
         reduced = reduced.reshape(-1, rank + len(self.free))
         coef = self.basis.expand(reduced[:, :rank]) * self.root
         coef[:, self.free] = reduced[:, rank:]

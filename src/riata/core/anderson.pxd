@@ -19,7 +19,7 @@ cdef class Anderson(Arena):
     cdef double drifts[DEPTH]
     cdef double products[DEPTH][DEPTH]
 
-    cdef int audit(self, WorkingSet working_set, const double* correlation,
+    cdef int audit(self, WorkingSet working_set, const double* correlation, double penalty,
                    bint first) except -1 nogil
     cdef void give_way(self) noexcept nogil
     cdef int extrapolate(self, Quadratic model, const double* step) except -1 nogil

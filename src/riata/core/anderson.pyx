@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs, sin
 
-from . cimport blas, kernels
+from . cimport kernels
 from .memory cimport clear, copy
 
 cdef double MOST_DRIFT = 1e3  # in units of rounding error
@@ -16,11 +16,10 @@ cdef class Anderson(Arena):
     Set `count` to 0 whenever the map from one iterate to the next changes.
     """
 
-    cdef int audit(self, WorkingSet working_set, const double* correlation,
+    cdef int audit(self, WorkingSet working_set, const double* correlation, double penalty,
                    bint first) except -1 nogil:
         """Short steps need not mean a low objective. If it rose since the last audit, rest."""
         cdef Py_ssize_t v, m = working_set.size
-        cdef double penalty = working_set.penalty_value(working_set.coef)
         cdef double rise = penalty - self.audited_penalty * (1 + 1e-13)
         self.reserve(&self.audited, 2 * m)
         for v in range(0 if first else m):
@@ -74,22 +73,28 @@ cdef class Anderson(Arena):
                 return 0
             clear(m, coef)
             clear(n, model.state)
-            for i in range(depth):
-                kernels.axpy(m, mixture[i], self.points + i * m, coef)
-                kernels.axpy(n, mixture[i], self.states + i * n, model.state)
+            kernels.add_multiples(m, mixture, self.points, m, NULL, depth, coef)
+            kernels.add_multiples(n, mixture, self.states, n, NULL, depth, model.state)
         return model.working_set.monitor.spend(0.3 * depth * (n + 2 * m))
 
     cdef bint find_mixture(self, Py_ssize_t depth, double* mixture) noexcept nogil:
         """Minimise |mixture @ steps| subject to sum(mixture) = 1."""
-        cdef double factor[DEPTH][DEPTH]
-        cdef Py_ssize_t i
-        copy(DEPTH * DEPTH, &self.products[0][0], &factor[0][0])
+        cdef double rows[DEPTH][DEPTH]
+        cdef double share
+        cdef Py_ssize_t i, j, k
+        copy(DEPTH * DEPTH, &self.products[0][0], &rows[0][0])
         for i in range(depth):
-            factor[i][i] *= 1 + 1e-7  # also bounds the mixture, which multiplies rounding errors
+            rows[i][i] *= 1 + 1e-7  # also bounds the mixture, which multiplies rounding errors
             mixture[i] = self.last_length
-        if not blas.factorise(depth, &factor[0][0], DEPTH):
-            return False
-        kernels.substitute(depth, &factor[0][0], DEPTH, mixture)
-        kernels.substitute_back(depth, &factor[0][0], DEPTH, mixture)
+        for i in range(depth):  # Gauss-Jordan: a call to LAPACK would take longer than a short sweep
+            if not rows[i][i] > 0:
+                return False
+            for j in range(depth):
+                share = rows[j][i] / rows[i][i] if j != i else 0
+                mixture[j] -= share * mixture[i]
+                for k in range(i + 1, depth):
+                    rows[j][k] -= share * rows[i][k]
+        for i in range(depth):
+            mixture[i] /= rows[i][i]
         kernels.rescale(depth, mixture, 0, 1 / kernels.total(depth, mixture), mixture)
         return True

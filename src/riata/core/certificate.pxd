@@ -10,7 +10,7 @@ cdef class Certificate(Arena):
     cdef Penalty penalty
     cdef Hessian hessian
     cdef bint has_dual
-    cdef double null_loss, reference, noise, scale, violation
+    cdef double null_loss, reference, noise, scale, distance, violation, gap, gap_scale
     cdef Py_ssize_t size
     cdef double* correlation
     cdef double* nearest

@@ -9,7 +9,7 @@ This module has the second sum; the loss has the first term.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, NAN, fabs, sqrt
 
 from .penalty cimport Block
 from .working_set cimport n_movable
@@ -52,6 +52,7 @@ cdef class Certificate(Arena):
         if self.null_loss > 0:  # huge coefficients must not excuse any error
             self.noise = min(self.noise, 1e-3 * self.reference)
         self.reference = max(self.reference, self.noise, 1e-300)
+        self.violation = self.distance / self.reference
 
     cdef int read(self, Quadratic model) except -1 nogil:
         cdef Py_ssize_t v
@@ -80,17 +81,20 @@ cdef class Certificate(Arena):
                 elif not distance <= worst * self.hessian.length[block.start + i]:
                     worst = distance / self.hessian.length[block.start + i]
             self.scale = min(self.scale, self.penalty.dual_scale(block, w, g))
-        self.violation = worst / self.reference
+        self.distance, self.violation, self.gap_scale = worst, worst / self.reference, NAN
 
     cdef double penalty_gap(self, double scale) noexcept nogil:
+        """At the point that was last assessed."""
         cdef Py_ssize_t b
         cdef Block* block
-        cdef double result = 0
-        for b in range(self.working_set.n_blocks):
-            block = &self.working_set.blocks[b]
-            result += self.penalty.gap(block, self.working_set.coef + block.start,
-                                       self.correlation + block.start, scale)
-        return result
+        cdef double gap = 0
+        if scale != self.gap_scale:
+            for b in range(self.working_set.n_blocks):
+                block = &self.working_set.blocks[b]
+                gap += self.penalty.gap(block, self.working_set.coef + block.start,
+                                        self.correlation + block.start, scale)
+            self.gap, self.gap_scale = gap, scale
+        return self.gap
 
     cdef bint is_available(self) noexcept nogil:
         """Whether there is a useful dual point. Without one, the violation decides."""

@@ -43,7 +43,7 @@ cdef class Descent(Arena):
     cdef int settle_unpenalised(self) except -1 nogil
     cdef bint is_smooth(self) noexcept nogil
     cdef bint is_enough(self) noexcept nogil
-    cdef double error(self) noexcept nogil
+    cdef double error(self, double penalty) noexcept nogil
     cdef int start(self, const double* residual) except -1 nogil
     cdef int read_at(self, const double* residual) except -1 nogil
     cdef int use(self, Quadratic model) except -1 nogil

@@ -3,12 +3,17 @@
 from libc.math cimport isfinite, sqrt
 
 from .certificate cimport tightest
+from .columns cimport DenseColumns
 from .memory cimport copy
 from .multitask cimport TaskCovarianceUpdates, TaskPreconditioner
 from .planner cimport COVARIANCE
 from .preconditioner cimport Preconditioner
-from .window cimport new_residual_updates
+from .quadratic cimport FullResidualUpdates
+from .sparse_columns cimport SparseColumns
+from .sparse_updates cimport SparseUpdates
 from .working_set cimport n_movable
+
+from .window import WindowUpdates
 
 NOT_A_GRAM_MATRIX = ("the problem is unbounded: Q is not positive semi-definite, "
                      "or q lies outside its range")
@@ -18,9 +23,20 @@ cdef double EXACT_SWEEPS = 30  # that reach rounding level, if sweeps do well
 
 cdef enum:
     READ_INTERVAL = 12  # most sweeps between two looks at the gap
-    FIRST_INTERVAL = 4  # and before the first, which may wake blocks
+    FIRST_INTERVAL = 4  # and before the first, if blocks sleep or nothing foretells the gap
     SETTLING_SWEEPS = 8  # most sweeps before a Newton step, while they keep zeroing coefficients
     EXACT_ROUNDS = 40  # most rounds spent on exactness once the tolerance is met
+
+
+cdef ResidualUpdates new_residual_updates(Hessian hessian, bint shuffled):
+    if hessian.coupling or hessian.loss.entangled or hessian.working_set.ridge:
+        return FullResidualUpdates(hessian)
+    if isinstance(hessian.columns, SparseColumns):
+        return SparseUpdates(hessian)
+    if (hessian.n_tasks > 1 and isinstance(hessian.columns, DenseColumns) and hessian.n_rows >= 128
+            and not (shuffled or hessian.working_set.penalty.group_start)):
+        return WindowUpdates(hessian)
+    return ResidualUpdates(hessian)
 
 
 cdef class Descent(Arena):
@@ -33,7 +49,6 @@ cdef class Descent(Arena):
     def __init__(self, Certificate certificate, int update, seed, double memory_budget):
         self.certificate, self.hessian = certificate, certificate.hessian
         self.working_set = certificate.working_set
-        self.sweeper = Sweeper(certificate, seed)
         self.anderson = Anderson()
         cdef bint tasks = self.hessian.n_tasks > 1
         cdef bint by_column = tasks and not self.working_set.penalty.group_start
@@ -42,6 +57,7 @@ cdef class Descent(Arena):
         self.model = self.residual_updates = new_residual_updates(self.hessian, seed is not None)
         self.covariance_updates = (TaskCovarianceUpdates if tasks
                                    else CovarianceUpdates)(self.hessian)
+        self.sweeper = Sweeper(certificate, self.residual_updates, seed)
         self.planner = Planner(self.sweeper, self.support.preconditioner, self.residual_updates,
                                self.covariance_updates, update, memory_budget)
         if self.planner.update == COVARIANCE:
@@ -49,7 +65,7 @@ cdef class Descent(Arena):
 
     cdef int run(self, Goal goal) except -1 nogil:
         """Descend in rounds of sweeps and a step on the support. Leave the certificate current."""
-        cdef double error = 0.1, work = 0, forecast = 0, excess
+        cdef double error = 0.1, work = 0, forecast = 0, excess, penalty
         cdef Py_ssize_t n_rounds = 0, n_extra = 0
         if not self.working_set.frozen:
             self.working_set.columns.settle()
@@ -67,9 +83,11 @@ cdef class Descent(Arena):
                 work, forecast = self.working_set.monitor.work, self.planner.newton_cost(1)
             self.step_on_support(error)
             self.certificate.read(self.model)
+            penalty = self.working_set.penalty_value(self.working_set.coef)
             if not self.factored:
-                self.anderson.audit(self.working_set, self.certificate.correlation, n_rounds == 0)
-            error, n_rounds = self.error(), n_rounds + 1
+                self.anderson.audit(self.working_set, self.certificate.correlation, penalty,
+                                    n_rounds == 0)
+            error, n_rounds = self.error(penalty), n_rounds + 1
             if not self.factored and self.progress > 0 and error < 1:
                 excess = self.certificate.violation / tightest(goal.tol) if goal.exact else 0
                 self.error_per_step = max(error, excess * goal.tol) / self.progress
@@ -105,13 +123,16 @@ cdef class Descent(Arena):
 
     cdef int sweep_awhile(self) except -1 nogil:
         """Sweep until it is time for a step on the support, or for a look at the gap."""
-        cdef Py_ssize_t count, interval = READ_INTERVAL if self.n_sweeps else FIRST_INTERVAL
+        cdef Py_ssize_t count, interval = READ_INTERVAL
         cdef double expected = 0 if self.goal.rough else self.planner.expected_sweeps(self.goal.tol)
         if self.goal.exact and not self.working_set.penalty.curved:
             expected = max(expected, EXACT_SWEEPS)
         if self.sweeper.wake():
             self.anderson.count = 0
+        if self.n_sweeps == 0 and (self.sweeper.n_asleep or not self.error_per_step):
+            interval = FIRST_INTERVAL
         cdef double cost = self.sweeper.cost(self.model), cheapest = cost, sweeping, stepping = 0
+        cdef double margin
         if not self.factored and self.planner.allows(False):
             cheapest = min(cost, self.sweeper.cost(self.residual_updates))
         for count in range(1, min(interval, self.iterations_left) + 1):
@@ -127,7 +148,10 @@ cdef class Descent(Arena):
             if self.progress == 0:
                 break
             sweeping = max(expected, <double>self.n_sweeps) * cheapest
-            if not self.factored and (count <= 2 or count % 4 == 0) and stepping <= 3 * sweeping:
+            # A forecast takes a pass over the blocks, and only a shrinking support lowers it.
+            margin = 3 if self.sweeper.n_zeroed else 1
+            if not self.factored and (count <= 2 or count % 4 == 0) and (
+                    stepping <= margin * sweeping):
                 stepping = self.planner.newton_cost(self.planner.horizon)
                 self.n_plain, self.factored = self.n_sweeps, stepping <= sweeping
             if self.factored:
@@ -189,7 +213,7 @@ cdef class Descent(Arena):
         return uncertain > self.goal.tol * self.goal.loss and (
             self.progress ** 2 < uncertain or self.is_smooth() and self.support.decrease > 0)
 
-    cdef double error(self) noexcept nogil:
+    cdef double error(self, double penalty) noexcept nogil:
         """The model's relative gap, taking its loss to be no more than at the start."""
         cdef double loss = self.goal.loss
         self.certificate.calibrate(loss)
@@ -197,7 +221,6 @@ cdef class Descent(Arena):
         if not self.certificate.is_available():
             return self.certificate.violation
         cdef double scale = self.certificate.scale
-        cdef double penalty = self.working_set.penalty_value(self.working_set.coef)
         cdef double shortfall = (1 - scale) ** 2 if self.hessian.loss.has_conjugate else 1 - scale
         return self.certificate.relative(
             shortfall * loss + self.certificate.penalty_gap(scale),

@@ -64,6 +64,21 @@ cdef class GramColumns(Columns):
                    const double* weight) noexcept nogil:
         vector[self.column[slot]] += a * self.gain[slot]
 
+    cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vectors,
+                   Py_ssize_t width, double* out) noexcept nogil:
+        cdef Py_ssize_t i, k
+        for k in range(width):
+            for i in range(count):
+                out[i * width + k] = GramColumns.dot(self, slots[i], vectors + k * self.n_rows, NULL)
+
+    cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
+                     Py_ssize_t width, double* vectors) except -1 nogil:
+        cdef Py_ssize_t i, k
+        for k in range(width):
+            for i in range(count):
+                GramColumns.axpy(self, slots[i], a[i * width + k], vectors + k * self.n_rows, NULL)
+        return 0
+
     cdef double square(self, Py_ssize_t slot, const double* weight, double* total) noexcept nogil:
         total[0] = 0
         return self.entry(slot, slot) * self.gain[slot] * self.gain[slot]

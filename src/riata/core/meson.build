@@ -4,25 +4,29 @@ with_headers = [
   'elementary', 'gram', 'hessian', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'multitask',
   'newton', 'path', 'penalty', 'planner', 'preconditioner', 'quadratic', 'quasi_newton', 'screen',
   'screen_kernels', 'series', 'several', 'solve', 'sparse', 'sparse_columns', 'sparse_kernels',
-  'support', 'sweep', 'whitening', 'window', 'working_set',
+  'sparse_updates', 'support', 'sweep', 'whitening', 'working_set',
 ]
 without_headers = [
   'batch', 'cox', 'cpu', 'csc', 'csr', 'draft', 'piecewise', 'products', 'proximal', 'quantised',
-  'remote', 'thin', 'tweedie',
+  'remote', 'stored', 'thin', 'tweedie', 'window',
 ]
 
 libm = cc.find_library('m', required: false)
 cython_args = ['--include-dir', meson.project_source_root() / 'src']
+# Loops over a block are short, and a vector load must wait for the scalar stores that it spans.
+blockwise = ['anderson', 'certificate', 'multitask', 'penalty', 'sweep']
+unvectorised = cc.get_supported_arguments('-fno-tree-vectorize')
 
 foreach name : with_headers + without_headers
   py.extension_module(
     name, name + '.pyx',
+    c_args: name in blockwise ? unvectorised : [],
     cython_args: cython_args, dependencies: libm, install: true, subdir: 'riata/core',
   )
   py.install_sources(name + '.pyi', subdir: 'riata/core')
 endforeach
 
-foreach name : with_headers + ['__init__', 'blas', 'pack']
+foreach name : with_headers + ['__init__', 'blas', 'pack', 'sparse_line']
   py.install_sources(name + '.pxd', subdir: 'riata/core')
 endforeach
 py.install_sources('__init__.py', subdir: 'riata/core')

@@ -8,6 +8,8 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
     cdef Py_ssize_t* leaders
     cdef double* by_variable
 
+    cdef inline Py_ssize_t place_of(self, Py_ssize_t v) noexcept nogil
+
 
 cdef class TaskPreconditioner(Preconditioner):
     cdef Cholesky radial

@@ -10,7 +10,7 @@ from .hessian cimport Hessian
 from .memory cimport clear, copy
 from .penalty cimport Block
 from .preconditioner cimport Plan, factorising_cost
-from .several cimport Vectors, mix_lines
+from .several cimport Vectors, add_outer, mix_lines
 
 cdef double STIFFEST = 1e8  # times a column's own curvature; beyond it, I - Q' inv(A) Q is rounding
 
@@ -52,8 +52,13 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
         transpose(self.n_slots, K, self.by_variable, self.state)
         return self.extend(self.leaders, self.n_cached() // K, self.n_slots)
 
-    cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
-        return state[self.working_set.output[v] * self.n_slots + self.working_set.slot[v]]
+    cdef inline Py_ssize_t place_of(self, Py_ssize_t v) noexcept nogil:
+        return self.working_set.output[v] * self.n_slots + self.working_set.slot[v]
+
+    cdef void correlations(self, Py_ssize_t first, Py_ssize_t count, double* out) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            out[i] = self.state[self.place_of(first + i)]
 
     cdef Py_ssize_t open(self, const Py_ssize_t* blocks, Py_ssize_t n_blocks) except -1 nogil:
         """Moves reach a window of slots at once, and the others together when it closes."""
@@ -73,13 +78,16 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
             taken += 1
         return taken
 
-    cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil:
-        """A block moves all its tasks, in order."""
-        cdef Py_ssize_t slot = self.working_set.slot[v], k = self.working_set.output[v]
-        self.moving[self.n_moving], self.steps[self.n_moving * self.n_tasks + k] = slot, -step
-        self.n_moving += k + 1 == self.n_tasks
-        kernels.axpy(self.stop - self.first, -step, self.gram + slot * self.stride + self.first,
-                     state + k * self.n_slots + self.first)
+    cdef void move(self, Py_ssize_t first, Py_ssize_t count, const double* steps) noexcept nogil:
+        cdef Py_ssize_t K = self.n_tasks, slot = self.working_set.slot[first], k
+        cdef double* pending
+        while count:
+            self.moving[self.n_moving], pending = slot, self.steps + self.n_moving * K
+            for k in range(K):
+                pending[k] = -steps[k]
+            add_outer(self.stop - self.first, self.gram + slot * self.stride + self.first, pending,
+                      K, self.state + self.first, self.n_slots)
+            self.n_moving, slot, steps, count = self.n_moving + 1, slot + 1, steps + K, count - K
 
     cdef int close(self) except -1 nogil:
         cdef Py_ssize_t m = self.n_slots, K = self.n_tasks
@@ -106,7 +114,7 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
                   double* out) except -1 nogil:
         cdef Py_ssize_t i
         for i in range(count):
-            out[variables[i]] = TaskCovarianceUpdates.correlation(self, state, variables[i])
+            out[variables[i]] = state[self.place_of(variables[i])]
         return 0
 
     cdef int multiply(self, const double* direction, double* state) except -1 nogil:
@@ -120,7 +128,7 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
         return self.columns.monitor.spend(product_cost(m, K))
 
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil:
-        return 10 + 0.15 * self.working_set.size / self.n_tasks
+        return (15 + 0.05 * self.working_set.size) / self.n_tasks
 
 
 cdef class TaskPreconditioner(Preconditioner):
@@ -148,7 +156,7 @@ cdef class TaskPreconditioner(Preconditioner):
         cdef double solving = product_cost(plan.size / self.n_tasks, self.n_tasks)
         if not self.penalty.curved:
             return plan.cost / horizon + 6 * solving
-        return (1.5 + 3.5 / horizon) * self.price(plan.size, 0).cost + 24 * solving
+        return (1.5 + 3.5 / horizon) * self.price(plan.size, 0).cost + 24 * (150 + solving)
 
     cdef void reset(self) noexcept nogil:
         Preconditioner.reset(self)

@@ -39,7 +39,8 @@ cdef class Newton(Arena):
     cdef void move_intercepts(self) noexcept nogil
     cdef double search_line(self, double slope) except -1 nogil
     cdef bint recedes(self) except -1 nogil
-    cdef void certify(self, double outside_scale) noexcept nogil
+    cdef void certify(self) noexcept nogil
+    cdef void bound_error(self, double outside_scale) noexcept nogil
     cdef double loss_gap(self, double scale) noexcept nogil
     cdef double error(self) noexcept nogil
     cdef double refresh_cost(self) noexcept nogil

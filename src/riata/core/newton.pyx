@@ -51,7 +51,11 @@ cdef class Newton(Arena):
             before = self.expand(fresh)
             self.descent.run(Goal(self.loss_value, share * tol, exact, rough))
             length = self.take_step()
-            self.certify(1)
+            if curved:
+                self.certify()
+            else:  # the descent has assessed this very point
+                self.certificate.calibrate(self.loss_value)
+                self.bound_error(1)
             met = self.error() <= tol
 
             if may_recede and before - self.objective <= 1e-9 * self.certificate.null_loss:
@@ -181,18 +185,21 @@ cdef class Newton(Arena):
         self.evaluate()
         return longest > 50 and far <= self.objective
 
-    cdef void certify(self, double outside_scale) noexcept nogil:
+    cdef void certify(self) noexcept nogil:
+        """Assess the working set at the present point."""
+        self.certificate.calibrate(self.loss_value)
+        self.certificate.assess()
+        if self.loss.has_conjugate and not self.loss.quadratic:
+            self.mismatch = sqrt(kernels.squared_distance(
+                self.size, self.residual, self.dual, self.hessian.weights))
+            self.mismatch /= self.certificate.reference
+        self.bound_error(1)
+
+    cdef void bound_error(self, double outside_scale) noexcept nogil:
         """Set the gap and the optimality residual.
 
         `outside_scale` makes the dual point feasible for the columns outside the working set.
         """
-        if outside_scale == 1:
-            self.certificate.calibrate(self.loss_value)
-            self.certificate.assess()
-            if self.loss.has_conjugate and not self.loss.quadratic:
-                self.mismatch = sqrt(kernels.squared_distance(
-                    self.size, self.residual, self.dual, self.hessian.weights))
-                self.mismatch /= self.certificate.reference
         self.kkt_residual = self.certificate.violation + self.mismatch
         if not self.certificate.is_available():
             self.gap = NAN

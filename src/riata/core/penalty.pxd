@@ -46,3 +46,14 @@ cdef inline Py_ssize_t group_column(Penalty penalty, Py_ssize_t group, Py_ssize_
 
 cdef inline double clip(const Block* block, double w) noexcept nogil:
     return min(max(w, block.lower), block.upper)
+
+
+cdef inline double soft_threshold(double z, double threshold) noexcept nogil:
+    return z - min(max(z, -threshold), threshold)
+
+
+cdef inline double net_prox(const Block* block, double alpha, double slope,
+                            double curvature) noexcept nogil:
+    """The w that minimises curvature * w**2 / 2 - slope * w plus the elastic net."""
+    cdef double gain = 1 / (curvature + alpha * block.l2)  # need not wait for the slope
+    return clip(block, soft_threshold(slope, alpha * block.l1) * gain)

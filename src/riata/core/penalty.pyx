@@ -76,10 +76,6 @@ cdef class Penalty(Arena):
         """w has used all its room along d: put it on the kink or bound exactly."""
 
 
-cdef inline double soft_threshold(double z, double threshold) noexcept nogil:
-    return copysign(fabs(z) - threshold, z) if fabs(z) > threshold else 0
-
-
 cdef inline bint is_held(const Block* block, double w, double g) noexcept nogil:
     """Whether g pushes w against its bound."""
     return w == (block.upper if g > 0 else block.lower)
@@ -92,8 +88,7 @@ cdef class ElasticNet(Penalty):
         return self.alpha * (block.l1 * fabs(w[0]) + block.l2 * w[0] * w[0] / 2)
 
     cdef void prox(self, const Block* block, double* z, const double* curvature) noexcept nogil:
-        z[0] = clip(block, soft_threshold(curvature[0] * z[0], self.alpha * block.l1)
-                    * (1 / (curvature[0] + self.alpha * block.l2)))  # need not wait for z
+        z[0] = net_prox(block, self.alpha, curvature[0] * z[0], curvature[0])
 
     cdef void subgradient(self, const Block* block, const double* w, const double* near,
                           double* out) noexcept nogil:
@@ -177,14 +172,15 @@ cdef class GroupNorm(Penalty):
         # With c = curvature * z and a = curvature + l2, the answer is w = c t / (a t + l1), whose
         # length t solves 1 / |c / (a t + l1)| = 1. That is concave, so Newton rises to the root.
         cdef double l1 = self.alpha * block.l1, l2 = self.alpha * block.l2
-        cdef double length = 0, square, slope, denominator, term, step
+        cdef double length = 0, square = 0, slope, denominator, term, step
         cdef Py_ssize_t _, i
         cdef bint even = True
         for i in range(block.size):
             z[i] *= curvature[i]
+            square += z[i] * z[i]
             even &= curvature[i] == curvature[0]
         if even:  # the length is soft-thresholded
-            length = norm(block.size, z)
+            length = sqrt(square)
             step = (length - l1) / (length * (curvature[0] + l2)) if length > l1 else 0
             for i in range(block.size):
                 z[i] *= step

@@ -22,11 +22,11 @@ cdef class Preconditioner(Arena):
     cdef Hessian hessian
     cdef Cholesky factor
     cdef Py_ssize_t version, n_blocks, n_tasks
-    cdef double jitter, waste
+    cdef double jitter, waste, alpha
     cdef signed char* holds
     cdef double* unit_vector
 
-    cdef bint is_smooth(self, Py_ssize_t b) noexcept nogil
+    cdef inline bint is_smooth(self, Py_ssize_t b) noexcept nogil
     cdef Plan plan(self) noexcept nogil
     cdef Plan price(self, double size, double kept) noexcept nogil
     cdef double forecast(self, Plan plan, double horizon) noexcept nogil

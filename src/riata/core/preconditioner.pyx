@@ -20,7 +20,7 @@ cdef class Preconditioner(Arena):
         self.factor = Cholesky(self.working_set.monitor)
         self.jitter, self.n_tasks = LEAST_JITTER, 1
 
-    cdef bint is_smooth(self, Py_ssize_t b) noexcept nogil:
+    cdef inline bint is_smooth(self, Py_ssize_t b) noexcept nogil:
         cdef Block* block = &self.working_set.blocks[b]
         if b >= n_movable(self.working_set) or self.hessian.metric[block.start] == 0:
             return False
@@ -40,7 +40,10 @@ cdef class Preconditioner(Arena):
         cdef double afresh = factorising_cost(0, size)
         cdef double held = self.factor.size - self.factor.n_vacant
         cdef double cost = factorising_cost(kept, size) + 0.08 * (held - kept) * held * held
-        if self.version != self.hessian.version or cost + self.waste > afresh:
+        cdef double waste = self.waste
+        if self.alpha != self.penalty.alpha and self.penalty.l1_ratio < 1:
+            waste += 3 * self.hessian.loss.quadratic * size * (30 + 0.4 * size)  # steps, at least
+        if self.version != self.hessian.version or cost + waste > afresh:
             return Plan(size, 0, afresh)
         return Plan(size, kept, cost)
 
@@ -56,6 +59,7 @@ cdef class Preconditioner(Arena):
     cdef void reset(self) noexcept nogil:
         self.factor.reset()
         self.n_blocks, self.waste, self.version = 0, 0, self.hessian.version
+        self.alpha = self.penalty.alpha
 
     cdef int update(self, Quadratic model) except -1 nogil:
         """Make the factor hold exactly the blocks where the penalty is smooth."""

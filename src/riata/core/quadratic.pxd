@@ -13,8 +13,8 @@ cdef class Quadratic(Arena):
 
     cdef Py_ssize_t open(self, const Py_ssize_t* blocks, Py_ssize_t n_blocks) except -1 nogil
     cdef int close(self) except -1 nogil
-    cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil
-    cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil
+    cdef void correlations(self, Py_ssize_t first, Py_ssize_t count, double* out) noexcept nogil
+    cdef void move(self, Py_ssize_t first, Py_ssize_t count, const double* steps) noexcept nogil
     cdef int fill(self, const Py_ssize_t* variables, Py_ssize_t first, Py_ssize_t count,
                   double* out, Py_ssize_t stride) except -1 nogil
     cdef int read(self, const double* state, const Py_ssize_t* variables, Py_ssize_t count,
@@ -46,3 +46,14 @@ cdef class CovarianceUpdates(Quadratic):
     cdef int start(self, Quadratic source, Py_ssize_t n_current) except -1 nogil
     cdef int extend(self, const Py_ssize_t* variables, Py_ssize_t first,
                     Py_ssize_t count) except -1 nogil
+
+
+cdef inline double centring(ResidualUpdates model, Py_ssize_t v, Py_ssize_t k) noexcept nogil:
+    """What a variable's mean adds to its product with the residual of its output, k."""
+    return model.hessian.mean[v] * model.state[model.totals_at + k]
+
+
+cdef inline void shift_total(ResidualUpdates model, Py_ssize_t v, Py_ssize_t k,
+                             double step) noexcept nogil:
+    cdef double total = model.hessian.mean[v] * model.hessian.weight_total[k]
+    model.state[model.totals_at + k] -= step * total

@@ -22,8 +22,8 @@ cdef void read_some(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil
 cdef class Quadratic(Arena):
     """Tracks the model's gradient in a `state` vector, as the coefficients move.
 
-    `correlation` and `move` are linear in the state, so states can be mixed. `read` and `multiply`
-    do the same for many variables at once.
+    `correlations` and `move` serve one block of a sweep. They are linear in the state, so states
+    can be mixed. `read` and `multiply` do the same for many blocks at once.
     """
 
     def __init__(self, Hessian hessian):
@@ -37,11 +37,11 @@ cdef class Quadratic(Arena):
         """Bring the state up to date after those visits."""
         return 0
 
-    cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
-        """x_v @ residual, the negative gradient."""
+    cdef void correlations(self, Py_ssize_t first, Py_ssize_t count, double* out) noexcept nogil:
+        """x_v @ residual, the negative gradient, for `count` variables from the `first` on."""
 
-    cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil:
-        """Account for coef[v] += step."""
+    cdef void move(self, Py_ssize_t first, Py_ssize_t count, const double* steps) noexcept nogil:
+        """Account for adding `steps` to their coefficients."""
 
     cdef int fill(self, const Py_ssize_t* variables, Py_ssize_t first, Py_ssize_t count,
                   double* out, Py_ssize_t stride) except -1 nogil:
@@ -50,7 +50,7 @@ cdef class Quadratic(Arena):
 
     cdef int read(self, const double* state, const Py_ssize_t* variables, Py_ssize_t count,
                   double* out) except -1 nogil:
-        """out[v] = correlation(state, v), for the listed variables."""
+        """out[v] = the correlation in that state, for the listed variables."""
         raise NotImplementedError
 
     cdef int multiply(self, const double* direction, double* state) except -1 nogil:
@@ -58,7 +58,7 @@ cdef class Quadratic(Arena):
         raise NotImplementedError
 
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil:
-        """Nanoseconds for one `correlation` and one `move`."""
+        """Nanoseconds for one variable's correlation and move."""
 
 
 cdef class ResidualUpdates(Quadratic):
@@ -84,17 +84,20 @@ cdef class ResidualUpdates(Quadratic):
             self.state[self.ridge_at + v] = -ridge[v] * self.working_set.coef[v]
         return 0
 
-    cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
-        cdef Py_ssize_t k = self.working_set.output[v]
-        cdef double centring = self.hessian.mean[v] * state[self.totals_at + k]
-        return self.columns.dot(self.working_set.slot[v], state + k * self.hessian.n_rows,
-                                NULL) - centring
+    cdef void correlations(self, Py_ssize_t first, Py_ssize_t count, double* out) noexcept nogil:
+        cdef Py_ssize_t k, v, n = self.hessian.n_rows
+        for v in range(first, first + count):
+            k = self.working_set.output[v]
+            out[v - first] = (self.columns.dot(self.working_set.slot[v], self.state + k * n, NULL)
+                              - centring(self, v, k))
 
-    cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil:
-        cdef Py_ssize_t k = self.working_set.output[v]
-        state[self.totals_at + k] -= step * (self.hessian.mean[v] * self.hessian.weight_total[k])
-        self.columns.axpy(self.working_set.slot[v], -step * self.hessian.unit,
-                          state + k * self.hessian.n_rows, row_weights(self.hessian, k))
+    cdef void move(self, Py_ssize_t first, Py_ssize_t count, const double* steps) noexcept nogil:
+        cdef Py_ssize_t k, v
+        for v in range(first, first + count):
+            k = self.working_set.output[v]
+            shift_total(self, v, k, steps[v - first])
+            self.columns.axpy(self.working_set.slot[v], -steps[v - first] * self.hessian.unit,
+                              self.state + k * self.hessian.n_rows, row_weights(self.hessian, k))
 
     cdef int read(self, const double* state, const Py_ssize_t* variables, Py_ssize_t count,
                   double* out) except -1 nogil:
@@ -155,24 +158,28 @@ cdef class FullResidualUpdates(ResidualUpdates):
     Most fits have none of these, and testing for them would slow sweeps over short columns.
     """
 
-    cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
-        cdef double result = ResidualUpdates.correlation(self, state, v)
-        if self.hessian.coupling:
-            result += self.columns.dot(self.working_set.slot[v], state + self.mixture_at,
-                                       self.coupling_of(v))
-        if self.working_set.ridge:
-            result += state[self.ridge_at + v]
-        return result
+    cdef void correlations(self, Py_ssize_t first, Py_ssize_t count, double* out) noexcept nogil:
+        cdef Py_ssize_t v
+        ResidualUpdates.correlations(self, first, count, out)
+        for v in range(first, first + count):
+            if self.hessian.coupling:
+                out[v - first] += self.columns.dot(
+                    self.working_set.slot[v], self.state + self.mixture_at, self.coupling_of(v))
+            if self.working_set.ridge:
+                out[v - first] += self.state[self.ridge_at + v]
 
-    cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil:
-        cdef Py_ssize_t slot = self.working_set.slot[v]
-        ResidualUpdates.move(self, state, v, step)
-        if self.hessian.coupling:
-            self.columns.axpy(slot, step, state + self.mixture_at, self.coupling_of(v))
-        if self.hessian.loss.entangled:
-            self.hessian.subtract_rest(slot, -step, state)
-        if self.working_set.ridge:
-            state[self.ridge_at + v] -= step * self.working_set.ridge[v]
+    cdef void move(self, Py_ssize_t first, Py_ssize_t count, const double* steps) noexcept nogil:
+        cdef Py_ssize_t v, slot
+        cdef double step
+        ResidualUpdates.move(self, first, count, steps)
+        for v in range(first, first + count):
+            slot, step = self.working_set.slot[v], steps[v - first]
+            if self.hessian.coupling:
+                self.columns.axpy(slot, step, self.state + self.mixture_at, self.coupling_of(v))
+            if self.hessian.loss.entangled:
+                self.hessian.subtract_rest(slot, -step, self.state)
+            if self.working_set.ridge:
+                self.state[self.ridge_at + v] -= step * self.working_set.ridge[v]
 
     cdef inline const double* coupling_of(self, Py_ssize_t v) noexcept nogil:
         return self.hessian.coupling + self.working_set.output[v] * self.hessian.n_rows
@@ -205,11 +212,15 @@ cdef class CovarianceUpdates(Quadratic):
         self.version = self.hessian.version
         return 0
 
-    cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
-        return state[v]
+    cdef void correlations(self, Py_ssize_t first, Py_ssize_t count, double* out) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            out[i] = self.state[first + i]
 
-    cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil:
-        kernels.axpy(self.size, -step, self.gram + v * self.stride, state)
+    cdef void move(self, Py_ssize_t first, Py_ssize_t count, const double* steps) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            kernels.axpy(self.size, -steps[i], self.gram + (first + i) * self.stride, self.state)
 
     cdef int fill(self, const Py_ssize_t* variables, Py_ssize_t first, Py_ssize_t count,
                   double* out, Py_ssize_t stride) except -1 nogil:

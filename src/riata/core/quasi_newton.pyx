@@ -141,7 +141,7 @@ cdef class QuasiNewton(Arena):
             self.newton.descent.settle_unpenalised()
             self.newton.certificate.read(self.newton.descent.model)
             self.newton.take_step()
-        self.newton.certify(1)
+        self.newton.certify()
         return 0
 
     cdef int prepare(self) except -1 nogil:

@@ -115,3 +115,34 @@ cdef inline void mix_rest(const real** x, Py_ssize_t count, Py_ssize_t first, Py
                 sums[k] += a[4 * j + k] * x[j][i]
         for k in range(width):
             out[k * stride + i] += sums[k]
+
+
+cdef void add_outer(Py_ssize_t length, const double* line, const double* a, Py_ssize_t count,
+                    double* out, Py_ssize_t stride) noexcept nogil:
+    """out[k] += a[k] * line, for `count` vectors."""
+    while count > 3:
+        add_multiples_of(length, line, a, 2, out, stride)
+        a, out, count = a + 2, out + 2 * stride, count - 2
+    if count == 3:
+        add_multiples_of(length, line, a, 3, out, stride)
+    else:
+        add_multiples_of(length, line, a, 2, out, stride)
+
+
+cdef inline void add_multiples_of(Py_ssize_t n, const double* x, const double* a, int width,
+                                  double* out, Py_ssize_t stride) noexcept nogil:
+    """`width` is a constant at each call."""
+    cdef double b[3]
+    cdef Pack entries
+    cdef Py_ssize_t i = 0
+    cdef int k
+    for k in range(width):  # a store to out cannot change these copies
+        b[k] = a[k]
+    while i + PACK_SIZE <= n:
+        entries = pack_load(x + i)
+        for k in range(width):
+            pack_store(out + k * stride + i, pack_load(out + k * stride + i) + b[k] * entries)
+        i += PACK_SIZE
+    for i in range(i, i + n % PACK_SIZE):
+        for k in range(width):
+            out[k * stride + i] += b[k] * x[i]

@@ -88,7 +88,7 @@ cdef class Solver(Arena):
             if self.penalty.alpha != alpha:
                 self.penalty.alpha = alpha
                 self.newton.evaluate()
-                self.newton.certify(1)
+                self.newton.certify()
             met = self.certify() <= self.tol and not rough
             if not rough and tol == self.tol:
                 first_solved = min(first_solved, self.working_set.monitor.work)
@@ -171,7 +171,7 @@ cdef class Solver(Arena):
         """Extend the working set's certificate to all of X; return what to compare with tol."""
         cdef double alpha = self.penalty.alpha, highest = self.screen.highest
         if highest > alpha:
-            self.newton.certify(alpha / highest)
+            self.newton.bound_error(alpha / highest)
             self.newton.kkt_residual = max(self.newton.kkt_residual, self.screen.violation(alpha)
                                            / self.newton.certificate.reference)
         return self.newton.error()
@@ -347,7 +347,7 @@ cdef class Solver(Arena):
             # The dual point is the residual once the unpenalised coefficients are optimal.
             self.fit_unpenalised()
             self.newton.evaluate()
-            self.newton.certify(1)
+            self.newton.certify()
             self.screen.measuring = True
             self.check(alpha, 0)
             self.certify()

@@ -1,6 +1,11 @@
 cimport cython
 
 from .columns cimport Columns
+from .memory cimport prefetch
+
+
+cdef enum:
+    IN_CACHE = 100_000  # entries
 
 
 cdef struct Column:
@@ -32,7 +37,6 @@ cdef class SparseColumns(Columns):
     cdef int append(self, Py_ssize_t count, bint in_place) except -1 nogil
     cdef int combine_interleaved(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
                                  Py_ssize_t width, double* vectors) except -1 nogil
-    cdef inline void expect(self, Py_ssize_t slot) noexcept nogil
     cdef int cross_by_columns(self, const Py_ssize_t* a, Py_ssize_t n_a, const Py_ssize_t* b,
                               Py_ssize_t n_b, const double* weight, double* out) except -1 nogil
     cdef int index_rows(self) except -1 nogil
@@ -40,3 +44,13 @@ cdef class SparseColumns(Columns):
                            Py_ssize_t low) noexcept nogil
     cdef double cost_by_columns(self, double n_a, double n_b) noexcept nogil
     cdef double cost_by_rows(self, double n_a, double n_b) noexcept nogil
+
+
+cdef inline void expect(SparseColumns columns, Py_ssize_t slot) noexcept nogil:
+    """Start on the entries that the kernels' own look-ahead would miss."""
+    cdef Column* x = columns.column + slot
+    cdef Py_ssize_t e
+    for e in range(0, min(x.size + 7, 128) if columns.n_entries > IN_CACHE else 0, 16):
+        prefetch(x.values + e)
+        prefetch(x.values + e + 8)
+        prefetch(x.rows + e)

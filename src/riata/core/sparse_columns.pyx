@@ -8,7 +8,6 @@ from . cimport kernels
 from .memory cimport clear, copy, prefetch
 from .sparse_kernels cimport gather_rows, scatter_rows, sparse_axpy, sparse_dot
 
-cdef Py_ssize_t IN_CACHE = 100_000  # entries
 cdef Py_ssize_t FEW = 64  # columns
 cdef double COLUMN_COST = 12, ENTRY_COST = 0.7  # nanoseconds in a pass
 
@@ -70,7 +69,7 @@ cdef class SparseColumns(Columns):
         cdef Column x = self.column[slot]
         cdef Py_ssize_t e
         cdef double result = 0
-        self.expect(min(slot + 1, self.count - 1))  # sweeps go in this order
+        expect(self, min(slot + 1, self.count - 1))  # sweeps go in this order
         if weight == NULL:
             return sparse_dot(x.size, x.values, x.rows, vector)
         for e in range(x.size):
@@ -100,7 +99,7 @@ cdef class SparseColumns(Columns):
         cdef Column* x
         clear(lanes if vectors == self.interleaved else 0, sums)
         for i in range(count):
-            self.expect(slots[min(i + 1, count - 1)])
+            expect(self, slots[min(i + 1, count - 1)])
             x = self.column + slots[i]
             if vectors == self.interleaved:
                 gather_rows(x.size, x.values, x.rows, self.n_rows, vectors, lanes, sums)
@@ -120,7 +119,7 @@ cdef class SparseColumns(Columns):
         if self.interleave(vectors, width, count):
             return self.combine_interleaved(slots, count, a, width, vectors)
         for i in range(count):
-            self.expect(slots[min(i + 1, count - 1)])
+            expect(self, slots[min(i + 1, count - 1)])
             x = self.column + slots[i]
             for k in range(width):
                 out = vectors + k * self.n_rows
@@ -138,7 +137,7 @@ cdef class SparseColumns(Columns):
         cdef Column* x
         clear(lanes, padded)
         for i in range(count):
-            self.expect(slots[min(i + 1, count - 1)])
+            expect(self, slots[min(i + 1, count - 1)])
             x = self.column + slots[i]
             copy(width, a + i * width, padded)
             scatter_rows(x.size, x.values, x.rows, n, self.interleaved, lanes, padded)
@@ -147,15 +146,6 @@ cdef class SparseColumns(Columns):
                 vectors[k * n + i] = self.interleaved[i * lanes + k]
         return self.monitor.spend((1 + lanes / 8.0) * count
                                   * (COLUMN_COST + ENTRY_COST * self.mean_size))
-
-    cdef inline void expect(self, Py_ssize_t slot) noexcept nogil:
-        """Start on the entries that the kernels' own look-ahead would miss."""
-        cdef Column* x = self.column + slot
-        cdef Py_ssize_t e
-        for e in range(0, min(x.size + 7, 128) if self.n_entries > IN_CACHE else 0, 16):
-            prefetch(x.values + e)
-            prefetch(x.values + e + 8)
-            prefetch(x.rows + e)
 
     cdef double square(self, Py_ssize_t slot, const double* weight, double* total) noexcept nogil:
         cdef Column x = self.column[slot]

@@ -1,10 +1,6 @@
-from libc.stdint cimport int64_t
-
 from .kernels cimport real
+from .sparse_line cimport index
 
-ctypedef fused index:
-    int
-    int64_t
 
 cdef Py_ssize_t count_falls(Py_ssize_t n, const index* x) noexcept nogil
 cdef double sparse_dot(Py_ssize_t n, const real* x, const index* rows,

@@ -15,9 +15,10 @@ cdef class Sweeper(Arena):
     cdef Penalty penalty
     cdef Hessian hessian
     cdef Certificate certificate
+    cdef void* inlined
     cdef bint shuffles
     cdef uint64_t random_state
-    cdef Py_ssize_t n_awake, n_zeroed
+    cdef Py_ssize_t n_awake, n_asleep, n_zeroed
     cdef Py_ssize_t* awake
     cdef double travelled
     cdef double* step
@@ -28,9 +29,8 @@ cdef class Sweeper(Arena):
     cdef double cost(self, Quadratic model) noexcept nogil
     cdef void shuffle(self) noexcept nogil
     cdef double sweep(self, Quadratic model) except? -1 nogil
-    cdef void visit(self, Quadratic model, Py_ssize_t first, Py_ssize_t stop) noexcept nogil
     cdef void update_block(self, Quadratic model, Py_ssize_t b) noexcept nogil
     cdef inline bint is_speck(self, Py_ssize_t v, double value) noexcept nogil
     cdef inline bint is_a_move(self, const Block* block, Py_ssize_t v, double value,
                                double bend) noexcept nogil
-    cdef inline void assign(self, Quadratic model, Py_ssize_t v, double value) noexcept nogil
+    cdef inline double assign(self, Py_ssize_t v, double value) noexcept nogil

@@ -5,17 +5,58 @@ from libc.math cimport fabs, sqrt
 
 from . cimport kernels
 from .memory cimport clear
+from .penalty cimport net_prox
+from .sparse_updates cimport SparseUpdates, sparse_correlation, sparse_move
 from .working_set cimport is_zero, n_movable
+
+from .penalty import ElasticNet
 
 cdef double DROWSY = 0.9  # a zero block sleeps while its entry level is below this share of alpha
 
 
+ctypedef fused Model:
+    Quadratic
+    SparseUpdates  # under the elastic net: on short columns, calls would cost as much as the sums
+
+
+cdef void visit(Sweeper sweeper, Model model, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+    """Coordinate descent on the blocks awake[first:stop]."""
+    cdef Py_ssize_t i, v
+    cdef Block* block
+    cdef double* coef = sweeper.working_set.coef
+    cdef const double* curvature = sweeper.hessian.diagonal
+    cdef double z, alpha = sweeper.penalty.alpha
+    for i in range(first, stop):
+        block = &sweeper.working_set.blocks[sweeper.awake[i]]
+        v = block.start
+        if Model is SparseUpdates:
+            v = sweeper.awake[i]  # which is the number of its variable and of its slot too
+            z = coef[v] * curvature[v] + sparse_correlation(model, v, v, 0)
+            z = net_prox(block, alpha, z, curvature[v])
+        elif block.size == 1:
+            model.correlations(v, 1, &z)
+            z = coef[v] + z * sweeper.hessian.compliance[v]
+            sweeper.penalty.prox(block, &z, curvature + v)  # soft-thresholding
+        else:
+            sweeper.update_block(model, sweeper.awake[i])
+            continue
+        if sweeper.is_a_move(block, v, z, 0) and not (coef[v] == 0 and sweeper.is_speck(v, z)):
+            z = sweeper.assign(v, z)
+            if Model is SparseUpdates:
+                sparse_move(model, v, v, 0, z)
+            else:
+                model.move(v, 1, &z)
+
+
 @cython.final
 cdef class Sweeper(Arena):
-    def __init__(self, Certificate certificate, seed):
+    def __init__(self, Certificate certificate, Quadratic usual, seed):
         self.certificate, self.hessian = certificate, certificate.hessian
         self.working_set, self.penalty = certificate.working_set, certificate.penalty
         self.shuffles = seed is not None
+        if type(usual) is SparseUpdates and type(self.penalty) is ElasticNet and (
+                self.working_set.n_outputs == 1):
+            self.inlined = <void*>usual
         self.random_state = seed or 0
 
     cdef double sweep(self, Quadratic model) except? -1 nogil:
@@ -27,26 +68,12 @@ cdef class Sweeper(Arena):
         self.n_zeroed, self.travelled = 0, 0
         while stop < self.n_awake:
             first, stop = stop, stop + model.open(self.awake + stop, self.n_awake - stop)
-            self.visit(model, first, stop)
+            if <void*>model == self.inlined:
+                visit[SparseUpdates](self, <SparseUpdates>model, first, stop)
+            else:
+                visit[Quadratic](self, model, first, stop)
             model.close()
         return sqrt(kernels.dot(self.working_set.size, self.step, self.step))
-
-    cdef void visit(self, Quadratic model, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-        cdef Py_ssize_t i, v
-        cdef Block* block
-        cdef double* coef = self.working_set.coef
-        cdef const double* curvature = self.hessian.diagonal
-        cdef double z
-        for i in range(first, stop):
-            block = &self.working_set.blocks[self.awake[i]]
-            if block.size == 1:
-                v = block.start
-                z = coef[v] + model.correlation(model.state, v) * self.hessian.compliance[v]
-                self.penalty.prox(block, &z, curvature + v)  # soft-thresholding
-                if self.is_a_move(block, v, z, 0) and not (coef[v] == 0 and self.is_speck(v, z)):
-                    self.assign(model, v, z)
-            else:
-                self.update_block(model, self.awake[i])
 
     cdef inline bint is_speck(self, Py_ssize_t v, double value) noexcept nogil:
         """Whether a value may be rounding, such as a duplicate column picks up from its twin."""
@@ -66,13 +93,14 @@ cdef class Sweeper(Arena):
             return True
         return change != 0 and (value == 0 or value == block.lower or value == block.upper)
 
-    cdef inline void assign(self, Quadratic model, Py_ssize_t v, double value) noexcept nogil:
+    cdef inline double assign(self, Py_ssize_t v, double value) noexcept nogil:
+        """Return the change."""
         cdef double change = value - self.working_set.coef[v]
-        model.move(model.state, v, change)
         self.working_set.coef[v] = value
         self.step[v] = change * self.hessian.spread[v]
         self.travelled += fabs(self.step[v])
         self.n_zeroed += value == 0
+        return change
 
     cdef void update_block(self, Quadratic model, Py_ssize_t b) noexcept nogil:
         """The same update in the block's eigenbasis, where its Hessian is diagonal."""
@@ -86,8 +114,8 @@ cdef class Sweeper(Arena):
         cdef double* g = self.target + size
         cdef double* z = self.target
         cdef double square
+        model.correlations(first, size, g)
         for i in range(size):
-            g[i] = model.correlation(model.state, first + i)
             z[i] = 0 if rotated else coef[i] + g[i] * compliance[i]
         for i in range(size * rotated):
             for j in range(size):
@@ -107,7 +135,8 @@ cdef class Sweeper(Arena):
             if not (square and self.moves(block, z, self.penalty.alpha * block.l1 / sqrt(square))):
                 return
         for j in range(size):
-            self.assign(model, first + j, z[j])
+            z[j] = self.assign(first + j, z[j])
+        model.move(first, size, z)
 
     cdef inline bint moves(self, const Block* block, const double* z, double bend) noexcept nogil:
         """All of a block moves or none, or a small one would lose its direction."""
@@ -126,16 +155,19 @@ cdef class Sweeper(Arena):
         self.reserve(&self.awake, self.working_set.n_blocks)
         self.reserve(&self.step, self.working_set.size)
         self.reserve(&self.target, 2 * self.working_set.widest)
-        self.n_awake = 0
+        self.n_awake = self.n_asleep = 0
         for b in range(n_movable(self.working_set)):
             block = &self.working_set.blocks[b]
             g = self.certificate.correlation + block.start
-            if self.hessian.metric[block.start] > 0 and (
-                    block.l1 == 0 or not is_zero(block, self.working_set.coef) or g[0] > 1e300
+            if not self.hessian.metric[block.start] > 0:
+                continue
+            if (block.l1 == 0 or not is_zero(block, self.working_set.coef) or g[0] > 1e300
                     or self.penalty.entry_level(block, g) >= DROWSY * self.penalty.alpha):
                 changed |= self.n_awake >= n_before or self.awake[self.n_awake] != b
                 self.awake[self.n_awake] = b
                 self.n_awake += 1
+            else:
+                self.n_asleep += 1
         return changed or self.n_awake != n_before
 
     cdef double cost(self, Quadratic model) noexcept nogil:

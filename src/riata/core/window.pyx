@@ -8,23 +8,15 @@ cimport cython
 
 from . cimport kernels
 from .columns cimport DenseColumns
+from .hessian cimport Hessian
 from .memory cimport clear, copy
-from .quadratic cimport FullResidualUpdates
+from .quadratic cimport ResidualUpdates, centring, shift_total
 from .several cimport Vectors, mix_lines
 
 
 cdef enum:
     WIDTH = 8  # slots in a window
     RUN = 512  # rows that stay in the nearest cache
-
-
-cdef ResidualUpdates new_residual_updates(Hessian hessian, bint shuffled):
-    if hessian.coupling or hessian.loss.entangled or hessian.working_set.ridge:
-        return FullResidualUpdates(hessian)
-    if (hessian.n_tasks > 1 and isinstance(hessian.columns, DenseColumns) and hessian.n_rows >= 128
-            and not (shuffled or hessian.working_set.penalty.group_start)):
-        return WindowUpdates(hessian)
-    return ResidualUpdates(hessian)
 
 
 cdef struct Cross:
@@ -85,18 +77,22 @@ cdef class WindowUpdates(ResidualUpdates):
             self.dense.cross(slots, size, slots, size, self.hessian.weights, self.cross.entries)
         return 0
 
-    cdef double correlation(self, const double* state, Py_ssize_t v) noexcept nogil:
-        return (self.products[v - self.first * self.n_tasks]
-                - self.hessian.mean[v] * state[self.totals_at + self.working_set.output[v]])
+    cdef void correlations(self, Py_ssize_t first, Py_ssize_t count, double* out) noexcept nogil:
+        cdef const double* products = self.products + first - self.first * self.n_tasks
+        cdef Py_ssize_t k
+        for k in range(count):
+            out[k] = products[k] - centring(self, first + k, k)
 
-    cdef void move(self, double* state, Py_ssize_t v, double step) noexcept nogil:
-        cdef Py_ssize_t K = self.n_tasks, k = self.working_set.output[v], size = self.cross.size, j
-        cdef Py_ssize_t place = self.working_set.slot[v] - self.first
-        state[self.totals_at + k] -= step * (self.hessian.mean[v] * self.hessian.weight_total[k])
-        step *= -self.hessian.unit
-        self.steps[place * K + k] = step
+    cdef void move(self, Py_ssize_t first, Py_ssize_t count, const double* steps) noexcept nogil:
+        cdef Py_ssize_t K = self.n_tasks, size = self.cross.size, j, k
+        cdef Py_ssize_t place = self.working_set.slot[first] - self.first
+        cdef double* pending = self.steps + place * K
+        for k in range(K):
+            shift_total(self, first + k, k, steps[k])
+            pending[k] = -self.hessian.unit * steps[k]
         for j in range(place + 1, size):
-            self.products[j * K + k] += step * self.cross.entries[place * size + j]
+            for k in range(K):
+                self.products[j * K + k] += pending[k] * self.cross.entries[place * size + j]
 
     cdef int close(self) except -1 nogil:
         cdef Py_ssize_t K = self.n_tasks, n = self.hessian.n_rows, i, k, top, rows, count = 0

@@ -1,0 +1,6 @@
+from typing import final
+
+from .quadratic import ResidualUpdates
+
+@final
+class SparseUpdates(ResidualUpdates): ...
