@@ -57,7 +57,7 @@ cdef class Descent(Arena):
         self.model = self.residual_updates = new_residual_updates(self.hessian, seed is not None)
         self.covariance_updates = (TaskCovarianceUpdates if tasks
                                    else CovarianceUpdates)(self.hessian)
-        self.sweeper = Sweeper(certificate, self.residual_updates, seed)
+        self.sweeper = Sweeper(certificate, self.residual_updates, self.covariance_updates, seed)
         self.planner = Planner(self.sweeper, self.support.preconditioner, self.residual_updates,
                                self.covariance_updates, update, memory_budget)
         if self.planner.update == COVARIANCE:

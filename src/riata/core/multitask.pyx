@@ -10,7 +10,7 @@ from .hessian cimport Hessian
 from .memory cimport clear, copy
 from .penalty cimport Block
 from .preconditioner cimport Plan, factorising_cost
-from .several cimport Vectors, add_outer, mix_lines
+from .several cimport Vectors, mix_lines
 
 cdef double STIFFEST = 1e8  # times a column's own curvature; beyond it, I - Q' inv(A) Q is rounding
 
@@ -20,11 +20,8 @@ cdef enum:
     PANEL = 48  # columns of an inverse that are found together
 
 
-cdef inline void transpose(Py_ssize_t m, Py_ssize_t K, const double* a, double* out) noexcept nogil:
-    cdef Py_ssize_t j, k
-    for j in range(m):
-        for k in range(K):
-            out[k * m + j] = a[j * K + k]
+cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
+    return (count + 7) // 8 * 8
 
 
 cdef inline double product_cost(double m, double K) noexcept nogil:
@@ -32,7 +29,10 @@ cdef inline double product_cost(double m, double K) noexcept nogil:
 
 
 cdef class TaskCovarianceUpdates(CovarianceUpdates):
-    """`gram` is G, from the first task's variables, the `leaders`. The state goes task by task."""
+    """`gram` is G, from the first task's variables, the `leaders`.
+
+    The state goes task by task. Each has `n_lanes` entries: like a row of G, it ends in zeros.
+    """
 
     def __init__(self, Hessian hessian):
         CovarianceUpdates.__init__(self, hessian)
@@ -41,19 +41,32 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
     cdef int start(self, Quadratic source, Py_ssize_t n_current) except -1 nogil:
         cdef Py_ssize_t s, size = self.working_set.size, K = self.n_tasks
         cdef const Py_ssize_t* every = self.working_set.every
-        self.reserve(&self.state, size)
         self.reserve(&self.by_variable, size)
         self.reserve(&self.leaders, size // K)
         self.read(self.state, every, n_current, self.by_variable)
         source.read(source.state, every + n_current, size - n_current, self.by_variable)
-        self.n_slots = size // K
-        for s in range(self.n_slots):
-            self.leaders[s] = s * K
-        transpose(self.n_slots, K, self.by_variable, self.state)
-        return self.extend(self.leaders, self.n_cached() // K, self.n_slots)
+        self.n_slots, self.n_lanes = size // K, padded(size // K)
+        if self.n_cached() < size:
+            for s in range(self.n_slots):
+                self.leaders[s] = s * K
+            self.extend(self.leaders, self.n_cached() // K, self.n_slots)
+            for s in range(self.n_slots):
+                clear(self.n_lanes - self.n_slots, self.gram + s * self.stride + self.n_slots)
+        self.state_size = K * self.n_lanes
+        self.reserve(&self.state, self.state_size)
+        self.arrange(1, self.by_variable, self.state)
+        return 0
+
+    cdef void arrange(self, double gain, const double* values, double* state) noexcept nogil:
+        """Lay out a multiple of a value for each variable as a state."""
+        cdef Py_ssize_t s, k
+        for k in range(self.n_tasks):
+            for s in range(self.n_lanes):
+                state[k * self.n_lanes + s] = (gain * values[s * self.n_tasks + k]
+                                               if s < self.n_slots else 0)
 
     cdef inline Py_ssize_t place_of(self, Py_ssize_t v) noexcept nogil:
-        return self.working_set.output[v] * self.n_slots + self.working_set.slot[v]
+        return self.working_set.output[v] * self.n_lanes + self.working_set.slot[v]
 
     cdef void correlations(self, Py_ssize_t first, Py_ssize_t count, double* out) noexcept nogil:
         cdef Py_ssize_t i
@@ -69,8 +82,9 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
         self.first, self.stop, self.n_moving = 0, self.n_slots, 0
         if self.size < 2000 or self.n_slots < 8 * WINDOW:  # the whole state is in the cache
             return n_blocks
-        self.first = block.start // K
-        self.stop = min(self.first + max(block.size // K, <Py_ssize_t>WINDOW), self.n_slots)
+        self.first = block.start // K // 8 * 8
+        self.stop = max(padded((block.start + block.size) // K), self.first + WINDOW)
+        self.stop = min(self.stop, self.n_slots)
         while taken < n_blocks:
             block = &self.working_set.blocks[blocks[taken]]
             if block.start < self.first * K or block.start + block.size > self.stop * K:
@@ -80,22 +94,19 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
 
     cdef void move(self, Py_ssize_t first, Py_ssize_t count, const double* steps) noexcept nogil:
         cdef Py_ssize_t K = self.n_tasks, slot = self.working_set.slot[first], k
-        cdef double* pending
         while count:
-            self.moving[self.n_moving], pending = slot, self.steps + self.n_moving * K
             for k in range(K):
-                pending[k] = -steps[k]
-            add_outer(self.stop - self.first, self.gram + slot * self.stride + self.first, pending,
-                      K, self.state + self.first, self.n_slots)
-            self.n_moving, slot, steps, count = self.n_moving + 1, slot + 1, steps + K, count - K
+                next_steps(self, K)[k] = -steps[k]
+            move_slot(self, slot, K)
+            slot, steps, count = slot + 1, steps + K, count - K
 
     cdef int close(self) except -1 nogil:
         cdef Py_ssize_t m = self.n_slots, K = self.n_tasks
         cdef Vectors moves = Vectors(self.steps, 1, K)
         mix_lines(self.first, self.gram, self.stride, self.moving, self.n_moving, moves, self.state,
-                  m, K)
+                  self.n_lanes, K)
         mix_lines(m - self.stop, self.gram + self.stop, self.stride, self.moving, self.n_moving,
-                  moves, self.state + self.stop, m, K)
+                  moves, self.state + self.stop, self.n_lanes, K)
         return 0
 
     cdef int fill(self, const Py_ssize_t* variables, Py_ssize_t first, Py_ssize_t count,
@@ -119,12 +130,11 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
 
     cdef int multiply(self, const double* direction, double* state) except -1 nogil:
         cdef Py_ssize_t m = self.n_slots, K = self.n_tasks
-        transpose(m, K, direction, state)
+        self.arrange(1, direction, state)
         clear(m * K, self.by_variable)
-        kernels.add_dots(m, self.gram, self.stride, self.working_set.every, m, state, m, K,
-                         self.by_variable)
-        kernels.rescale(m * K, self.by_variable, 0, -1, self.by_variable)
-        transpose(m, K, self.by_variable, state)
+        kernels.add_dots(m, self.gram, self.stride, self.working_set.every, m, state, self.n_lanes,
+                         K, self.by_variable)
+        self.arrange(-1, self.by_variable, state)
         return self.columns.monitor.spend(product_cost(m, K))
 
     cdef double update_cost(self, Py_ssize_t v) noexcept nogil:

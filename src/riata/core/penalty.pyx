@@ -180,8 +180,7 @@ cdef class GroupNorm(Penalty):
             square += z[i] * z[i]
             even &= curvature[i] == curvature[0]
         if even:  # the length is soft-thresholded
-            length = sqrt(square)
-            step = (length - l1) / (length * (curvature[0] + l2)) if length > l1 else 0
+            step = norm_prox(block, self.alpha, sqrt(square), curvature[0])
             for i in range(block.size):
                 z[i] *= step
             return

@@ -4,8 +4,10 @@ from libc.stdint cimport uint64_t
 from .certificate cimport Certificate
 from .hessian cimport Hessian
 from .memory cimport Arena
+from .multitask cimport TaskCovarianceUpdates
 from .penalty cimport Block, Penalty
 from .quadratic cimport Quadratic
+from .sparse_updates cimport SparseUpdates
 from .working_set cimport WorkingSet
 
 
@@ -15,7 +17,8 @@ cdef class Sweeper(Arena):
     cdef Penalty penalty
     cdef Hessian hessian
     cdef Certificate certificate
-    cdef void* inlined
+    cdef SparseUpdates sparse
+    cdef TaskCovarianceUpdates tasks
     cdef bint shuffles
     cdef uint64_t random_state
     cdef Py_ssize_t n_awake, n_asleep, n_zeroed
@@ -24,7 +27,7 @@ cdef class Sweeper(Arena):
     cdef double* step
     cdef double* target
 
-    cdef inline bint moves(self, const Block* block, const double* z, double bend) noexcept nogil
+    cdef inline bint accepts(self, const Block* block, double* z, Py_ssize_t size) noexcept nogil
     cdef int wake(self) except -1 nogil
     cdef double cost(self, Quadratic model) noexcept nogil
     cdef void shuffle(self) noexcept nogil

@@ -2,7 +2,14 @@ from typing import final
 
 from .certificate import Certificate
 from .memory import Arena
+from .quadratic import Quadratic
 
 @final
 class Sweeper(Arena):
-    def __init__(self, certificate: Certificate, seed: object) -> None: ...
+    def __init__(
+        self,
+        certificate: Certificate,
+        by_residual: Quadratic,
+        by_covariance: Quadratic,
+        seed: object,
+    ) -> None: ...

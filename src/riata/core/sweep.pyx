@@ -5,18 +5,19 @@ from libc.math cimport fabs, sqrt
 
 from . cimport kernels
 from .memory cimport clear
-from .penalty cimport net_prox
-from .sparse_updates cimport SparseUpdates, sparse_correlation, sparse_move
+from .multitask cimport move_slot, next_steps
+from .penalty cimport net_prox, norm_prox
+from .sparse_updates cimport sparse_correlation, sparse_move
 from .working_set cimport is_zero, n_movable
 
-from .penalty import ElasticNet
+from .penalty import ElasticNet, GroupNorm
 
 cdef double DROWSY = 0.9  # a zero block sleeps while its entry level is below this share of alpha
 
 
 ctypedef fused Model:
     Quadratic
-    SparseUpdates  # under the elastic net: on short columns, calls would cost as much as the sums
+    SparseUpdates
 
 
 cdef void visit(Sweeper sweeper, Model model, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
@@ -48,30 +49,68 @@ cdef void visit(Sweeper sweeper, Model model, Py_ssize_t first, Py_ssize_t stop)
                 model.move(v, 1, &z)
 
 
+cdef inline void visit_tasks(Sweeper sweeper, Py_ssize_t K, Py_ssize_t first,
+                             Py_ssize_t stop) noexcept nogil:
+    """The same for covariance updates, where a block is a column's K tasks under a norm."""
+    cdef Py_ssize_t i, k, v, slot
+    cdef Block* block
+    cdef double* z = sweeper.target
+    cdef double* pending
+    cdef double curvature, square, gain
+    for i in range(first, stop):
+        block = &sweeper.working_set.blocks[sweeper.awake[i]]
+        v = block.start
+        slot, curvature, square = sweeper.working_set.slot[v], sweeper.hessian.diagonal[v], 0
+        for k in range(K):
+            z[k] = (sweeper.working_set.coef[v + k] * curvature
+                    + sweeper.tasks.state[k * sweeper.tasks.n_lanes + slot])
+            square += z[k] * z[k]
+        gain = norm_prox(block, sweeper.penalty.alpha, sqrt(square), curvature)
+        for k in range(K):
+            z[k] *= gain
+        if sweeper.accepts(block, z, K):
+            pending = next_steps(sweeper.tasks, K)
+            for k in range(K):
+                pending[k] = -sweeper.assign(v + k, z[k])
+            move_slot(sweeper.tasks, slot, K)
+
+
 @cython.final
 cdef class Sweeper(Arena):
-    def __init__(self, Certificate certificate, Quadratic usual, seed):
+    """Two pairings of model and penalty have such short updates that calls would double their
+    cost. Those are inlined: `sparse` under the elastic net, and `tasks` under a norm.
+    """
+
+    def __init__(self, Certificate certificate, Quadratic by_residual, Quadratic by_covariance,
+                 seed):
         self.certificate, self.hessian = certificate, certificate.hessian
         self.working_set, self.penalty = certificate.working_set, certificate.penalty
         self.shuffles = seed is not None
-        if type(usual) is SparseUpdates and type(self.penalty) is ElasticNet and (
-                self.working_set.n_outputs == 1):
-            self.inlined = <void*>usual
         self.random_state = seed or 0
+        if type(self.penalty) is ElasticNet and self.working_set.n_outputs == 1:
+            self.sparse = by_residual if type(by_residual) is SparseUpdates else None
+        if type(self.penalty) is GroupNorm and not self.penalty.group_start:
+            self.tasks = by_covariance if type(by_covariance) is TaskCovarianceUpdates else None
 
     cdef double sweep(self, Quadratic model) except? -1 nogil:
         """Minimise over each block in turn. Return the length of `step`, in columns' norms."""
-        cdef Py_ssize_t first, stop = 0
+        cdef Py_ssize_t first, stop = 0, K = self.working_set.n_outputs
         if self.shuffles:
             self.shuffle()
         clear(self.working_set.size, self.step)
         self.n_zeroed, self.travelled = 0, 0
         while stop < self.n_awake:
             first, stop = stop, stop + model.open(self.awake + stop, self.n_awake - stop)
-            if <void*>model == self.inlined:
-                visit[SparseUpdates](self, <SparseUpdates>model, first, stop)
-            else:
+            if model is self.sparse:
+                visit[SparseUpdates](self, self.sparse, first, stop)
+            elif model is not self.tasks:
                 visit[Quadratic](self, model, first, stop)
+            elif K == 2:
+                visit_tasks(self, 2, first, stop)
+            elif K == 3:
+                visit_tasks(self, 3, first, stop)
+            else:
+                visit_tasks(self, K, first, stop)
             model.close()
         return sqrt(kernels.dot(self.working_set.size, self.step, self.step))
 
@@ -113,7 +152,6 @@ cdef class Sweeper(Arena):
         cdef bint rotated = self.hessian.basis_end[b + 1] > self.hessian.basis_end[b]
         cdef double* g = self.target + size
         cdef double* z = self.target
-        cdef double square
         model.correlations(first, size, g)
         for i in range(size):
             z[i] = 0 if rotated else coef[i] + g[i] * compliance[i]
@@ -125,23 +163,27 @@ cdef class Sweeper(Arena):
             clear(size, g)
             kernels.add_multiples(size, z, basis, size, NULL, size, g)
             z = g
-        i = 0
-        while i < size and self.is_speck(first + i, z[i]):
+        if self.accepts(block, z, size):
+            for j in range(size):
+                z[j] = self.assign(first + j, z[j])
+            model.move(first, size, z)
+
+    cdef inline bint accepts(self, const Block* block, double* z, Py_ssize_t size) noexcept nogil:
+        """Whether a block should move to z, which is cleared if it is all specks.
+
+        All of it moves or none, or a small block would lose its direction.
+        """
+        cdef Py_ssize_t i = 0
+        cdef double square, bend
+        while i < size and self.is_speck(block.start + i, z[i]):
             i += 1
         if i == size and block.l1 > 0:
             clear(size, z)
-        if not self.moves(block, z, 0):
-            square = kernels.dot(size, z, z)
-            if not (square and self.moves(block, z, self.penalty.alpha * block.l1 / sqrt(square))):
-                return
-        for j in range(size):
-            z[j] = self.assign(first + j, z[j])
-        model.move(first, size, z)
-
-    cdef inline bint moves(self, const Block* block, const double* z, double bend) noexcept nogil:
-        """All of a block moves or none, or a small one would lose its direction."""
-        cdef Py_ssize_t i
-        for i in range(block.size):
+        if self.is_a_move(block, block.start, z[0], 0):  # as is usual
+            return True
+        square = kernels.dot(size, z, z)
+        bend = self.penalty.alpha * block.l1 / sqrt(square) if square else 0
+        for i in range(size):
             if self.is_a_move(block, block.start + i, z[i], bend):
                 return True
         return False
