@@ -21,6 +21,8 @@ cdef class Penalty(Arena):
 
     cdef void describe(self, Py_ssize_t group, Block* block) noexcept nogil
     cdef double value(self, const Block* block, const double* w) noexcept nogil
+    cdef double total(self, const Block* blocks, Py_ssize_t count,
+                      const double* coef) noexcept nogil
     cdef void prox(self, const Block* block, double* z, const double* curvature) noexcept nogil
     cdef void subgradient(self, const Block* block, const double* w, const double* near,
                           double* out) noexcept nogil

@@ -38,6 +38,15 @@ cdef class Penalty(Arena):
     cdef double value(self, const Block* block, const double* w) noexcept nogil:
         """The block's penalty."""
 
+    cdef double total(self, const Block* blocks, Py_ssize_t count,
+                      const double* coef) noexcept nogil:
+        """The sum of `value` over blocks."""
+        cdef Py_ssize_t b
+        cdef double result = 0
+        for b in range(count):
+            result += self.value(blocks + b, coef + blocks[b].start)
+        return result
+
     cdef void prox(self, const Block* block, double* z, const double* curvature) noexcept nogil:
         """z = argmin over w of curvature @ (w - z)**2 / 2 + value(w).
 
@@ -86,6 +95,14 @@ cdef class ElasticNet(Penalty):
 
     cdef double value(self, const Block* block, const double* w) noexcept nogil:
         return self.alpha * (block.l1 * fabs(w[0]) + block.l2 * w[0] * w[0] / 2)
+
+    cdef double total(self, const Block* blocks, Py_ssize_t count,
+                      const double* coef) noexcept nogil:
+        cdef Py_ssize_t b
+        cdef double result = 0
+        for b in range(count):
+            result += ElasticNet.value(self, blocks + b, coef + blocks[b].start)  # inlined
+        return result
 
     cdef void prox(self, const Block* block, double* z, const double* curvature) noexcept nogil:
         z[0] = net_prox(block, self.alpha, curvature[0] * z[0], curvature[0])

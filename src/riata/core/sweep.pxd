@@ -19,7 +19,7 @@ cdef class Sweeper(Arena):
     cdef Certificate certificate
     cdef SparseUpdates sparse
     cdef TaskCovarianceUpdates tasks
-    cdef bint shuffles
+    cdef bint shuffles, is_net
     cdef uint64_t random_state
     cdef Py_ssize_t n_awake, n_asleep, n_zeroed
     cdef Py_ssize_t* awake

@@ -32,15 +32,17 @@ cdef void visit(Sweeper sweeper, Model model, Py_ssize_t first, Py_ssize_t stop)
         v = block.start
         if Model is SparseUpdates:
             v = sweeper.awake[i]  # which is the number of its variable and of its slot too
-            z = coef[v] * curvature[v] + sparse_correlation(model, v, v, 0)
-            z = net_prox(block, alpha, z, curvature[v])
+            z = sparse_correlation(model, v, v, 0)
         elif block.size == 1:
             model.correlations(v, 1, &z)
-            z = coef[v] + z * sweeper.hessian.compliance[v]
-            sweeper.penalty.prox(block, &z, curvature + v)  # soft-thresholding
         else:
             sweeper.update_block(model, sweeper.awake[i])
             continue
+        if Model is SparseUpdates or sweeper.is_net:  # soft-thresholding
+            z = net_prox(block, alpha, coef[v] * curvature[v] + z, curvature[v])
+        else:
+            z = coef[v] + z * sweeper.hessian.compliance[v]
+            sweeper.penalty.prox(block, &z, curvature + v)
         if sweeper.is_a_move(block, v, z, 0) and not (coef[v] == 0 and sweeper.is_speck(v, z)):
             z = sweeper.assign(v, z)
             if Model is SparseUpdates:
@@ -87,7 +89,8 @@ cdef class Sweeper(Arena):
         self.working_set, self.penalty = certificate.working_set, certificate.penalty
         self.shuffles = seed is not None
         self.random_state = seed or 0
-        if type(self.penalty) is ElasticNet and self.working_set.n_outputs == 1:
+        self.is_net = type(self.penalty) is ElasticNet
+        if self.is_net and self.working_set.n_outputs == 1:
             self.sparse = by_residual if type(by_residual) is SparseUpdates else None
         if type(self.penalty) is GroupNorm and not self.penalty.group_start:
             self.tasks = by_covariance if type(by_covariance) is TaskCovarianceUpdates else None

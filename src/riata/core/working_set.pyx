@@ -128,11 +128,7 @@ cdef class WorkingSet(Arena):
         return 0
 
     cdef double penalty_value(self, const double* coef) noexcept nogil:
-        cdef Py_ssize_t b
-        cdef double result = 0
-        for b in range(n_movable(self)):
-            result += self.penalty.value(&self.blocks[b], coef + self.blocks[b].start)
-        return result
+        return self.penalty.total(self.blocks, n_movable(self), coef)
 
     cdef double ridge_value(self) noexcept nogil:
         cdef Py_ssize_t v
