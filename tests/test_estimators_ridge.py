@@ -57,6 +57,27 @@ def test_ridge_cv_over_several_bands_of_rows(storage, alphas):
     assert lean.best_score_ == pytest.approx(theirs.best_score_, rel=1e-9)
 
 
+@pytest.mark.parametrize("kind", ["plain", "shifted", "outlying", "huge", "dependent"])
+def test_ridge_cv_scores_large_data_as_it_would_with_stored_results(kind):
+    X, Y, _ = simulate("multitask", 12_000, 100)
+    weight, alphas = np.arange(len(Y)) % 3, np.array([1.0, 1e2, 1e4])
+    if kind == "shifted":
+        X = X + 1e5
+    elif kind == "outlying":
+        X[::1000] *= 300
+    elif kind == "huge":
+        X, alphas = X * 1e50, alphas * 1e100
+    elif kind == "dependent":
+        X[:, 0] = X[:, 1] + 1e-5 * X[:, 0]
+    kept, lean = (
+        riata.RidgeCV(alphas, alpha_per_target=True, store_cv_results=store).fit(X, Y, weight)
+        for store in (True, False)
+    )
+    assert_array_equal(lean.alpha_, kept.alpha_)
+    assert_allclose(lean.best_score_, kept.best_score_, rtol=1e-9)
+    assert_array_equal(lean.coef_, kept.coef_)
+
+
 @pytest.mark.parametrize("fit_intercept", [False, True])
 @pytest.mark.parametrize("alpha", [1.0, [0.1, 30.0, 1.0]])
 def test_wide_sparse_ridge_meets_the_tolerance(alpha, fit_intercept):

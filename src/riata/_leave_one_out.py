@@ -19,6 +19,7 @@ from .core.cholesky import invert_root
 Condense = Callable[[Floats], Floats]
 
 BAND = 2**17  # entries of a product with X that stay in the cache
+SLIGHT = 0.1  # of float32's rounding, what a rough leverage may add to a residual's relative error
 
 
 def leave_one_out(
@@ -92,9 +93,13 @@ class RidgeFactors:
 
 
 class RidgeSpectrum:
-    """From the squared singular values of the weighted rows, and their singular vectors."""
+    """From the squared singular values of the weighted rows, and their singular vectors.
 
-    def __init__(self, rows: WeightedRows, alphas: Floats) -> None:
+    If `rough`, leverages that are slight come from float32 products, in half the time. A held-out
+    residual is then good to about 8 digits, and their mean square to 9 or more.
+    """
+
+    def __init__(self, rows: WeightedRows, alphas: Floats, rough: bool = False) -> None:
         values, vectors = eigh(rows.gram, driver="evd", check_finite=False)
         kept = values > values[-1] * 1e-15 * len(values)
         self.rows, self.alphas, self.values = rows, alphas, values[kept]
@@ -102,6 +107,29 @@ class RidgeSpectrum:
         self.vectors = vectors[:, kept] / (np.sqrt(self.values) if rows.tall else 1)
         self.vectors = np.ascontiguousarray(self.vectors)
         self.loadings = rows.right @ self.vectors
+        self.most_rough = self._most_rough_leverage() if rough else 0
+
+    def _most_rough_leverage(self) -> float:
+        """Rounding in a leverage h is magnified by the columns' dependence, and by 1 / (1 - h)."""
+        rows, (n, p) = self.rows, self.rows.design.shape
+        if not rows.tall or rows.design.is_sparse or len(self.values) < p or n * p * p < 1e8:
+            return 0
+        inflation = rows.gram.diagonal() @ np.einsum("ij,ij->i", self.vectors, self.vectors) / p
+        most = SLIGHT / (SLIGHT + inflation**0.5)
+        return most if most > 2 * p / n else 0  # leverages sum to p, so most rows are below it
+
+    def _rough_leverages(self, band: slice, shares: Floats) -> Floats:
+        def of_rows(X: np.ndarray, weight: Floats, dtype: type) -> Floats:
+            centred = np.subtract(X, self.rows.centre, out=np.empty_like(X, dtype))
+            basis = centred @ self.vectors.astype(dtype)
+            return ((shares.T.astype(dtype) @ np.square(basis, out=basis).T) * weight).T
+
+        X, weight = self.rows.design.values[band], self.rows.data.weight[band]
+        with np.errstate(all="ignore"):  # what float32 cannot hold is done again
+            leverages = of_rows(X, weight, np.float32)
+        if (again := ~(leverages[:, 0] <= self.most_rough)).any():
+            leverages[again] = of_rows(X[again], weight[again], np.float64)
+        return leverages
 
     def held_out(self, condense: Condense, shrink: Floats | None = None) -> Floats:
         """Each row's residual when it is left out of the sum, as (n_rows, n_outputs, n_alphas).
@@ -113,29 +141,37 @@ class RidgeSpectrum:
         # Each product with the basis gives its whole, and then what each alpha leaves unfitted.
         shares = np.column_stack([np.ones(len(unfitted)), unfitted])
         loadings = np.hstack([self.loadings.T, *(w[:, None] * unfitted for w in self.loadings)])
+        coefs = self.vectors @ loadings if self.most_rough else None
 
         def errors(band: slice) -> Floats:
-            basis = rows.multiplier(band)(self.vectors) if rows.tall else self.vectors[band].copy()
-            root = rows.root[band, None] if rows.tall else 1.0
-            by_row = shrink is not None and self._by_row(
-                basis * root, np.outer(shrink[band], self.alphas)
-            )
-            # In column-major order, NumPy's loops run along the rows, which are many.
-            parts = (loadings.T @ basis.T).T * root
-            leverages = (shares.T @ np.square(basis, out=basis).T).T * root**2
+            root, by_row = rows.root[band, None] if rows.tall else 1.0, None
+            if coefs is not None:
+                parts = np.asfortranarray(rows.multiplier(band)(coefs)) * root
+                leverages = self._rough_leverages(band, shares)
+            else:
+                basis = self._basis(band)
+                if shrink is not None:
+                    by_row = self._by_row(basis * root, np.outer(shrink[band], self.alphas))
+                # In column-major order, NumPy's loops run along the rows, which are many.
+                parts = (loadings.T @ basis.T).T * root
+                leverages = (shares.T @ np.square(basis, out=basis).T).T * root**2
             # What no amount of fitting explains. It is 0 where the columns span the row.
             free_leverage = 1 - rows.mean_leverage[band] - leverages[:, 0]
             free_residual = rows.y.T[band] - parts[:, :K]
             spanned = free_leverage < 1e-11
             free_leverage[spanned] = free_residual[spanned] = 0
             residual, leverage = by_row or (
-                parts[:, K:].reshape(len(basis), K, len(self.alphas)),
+                parts[:, K:].reshape(len(parts), K, len(self.alphas)),
                 leverages[:, 1:],
             )
             residual += free_residual[..., None]
             return condense(_divide(residual, leverage + free_leverage[:, None], rows.root[band]))
 
         return _by_bands(errors, rows)
+
+    def _basis(self, band: slice) -> Floats:
+        rows = self.rows
+        return rows.multiplier(band)(self.vectors) if rows.tall else self.vectors[band].copy()
 
     def _by_row(self, basis: Floats, alphas: Floats) -> tuple[Floats, Floats]:
         """The unfitted residual and leverage, if each row has alphas of its own."""
@@ -176,9 +212,13 @@ def _divide(residual: Floats, free_leverage: Floats, root: Floats) -> Floats:
     return residual / scale[:, None]
 
 
-def leave_one_out_fits(rows: WeightedRows, alphas: Floats) -> RidgeFactors | RidgeSpectrum:
+def leave_one_out_fits(
+    rows: WeightedRows, alphas: Floats, rough: bool
+) -> RidgeFactors | RidgeSpectrum:
     """Whichever takes fewer nanoseconds. Either multiplies a tall X by a square matrix."""
     size, design = len(rows.gram), rows.design
     product = rows.tall * design.size * size * (0.25 if design.is_sparse else 0.045)
     cheap = len(alphas) * (product + 0.025 * size**3) < product + (0.2 * size + 50) * size**2
-    return (RidgeFactors if cheap and rows.resolves(alphas.min()) else RidgeSpectrum)(rows, alphas)
+    if cheap and rows.resolves(alphas.min()):
+        return RidgeFactors(rows, alphas)
+    return RidgeSpectrum(rows, alphas, rough)

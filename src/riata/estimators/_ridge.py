@@ -150,7 +150,7 @@ class RidgeCV(Regressor, Scored):
             with serial_blas(design.size):
                 data = stored_for_speed(Data.of(design, y, settings), settings)
                 rows = WeightedRows(data, settings)
-                fits = leave_one_out_fits(rows, alphas / total)
+                fits = leave_one_out_fits(rows, alphas / total, rough=not self.store_cv_results)
                 tables = self._leave_one_out(fits, y, weight, alphas, for_scorer, dtype)[..., order]
         elif self.store_cv_results or self.alpha_per_target:
             raise ValueError("store_cv_results and alpha_per_target need cv=None")
