@@ -14,7 +14,8 @@ from ._options import Settings
 from ._selection import CrossValidation
 from ._storage import stored_for_speed
 from ._threads import WORTH_THREADS, map_threads, serial_blas
-from .core.cholesky import invert_root
+from ._views import monitor_for
+from .core.inverse import invert_root
 
 Condense = Callable[[Floats], Floats]
 
@@ -67,7 +68,8 @@ class RidgeFactors:
 
     def __init__(self, rows: WeightedRows, alphas: Floats) -> None:
         self.rows, self.alphas, self.roots = rows, alphas, rows.penalised(rows.gram, alphas)
-        map_threads(invert_root, self.roots, _threads_for(rows, len(rows.gram) ** 3 / 5))
+        n_threads = _threads_for(rows, len(rows.gram) ** 3 / 5)
+        map_threads(lambda R: invert_root(R, monitor_for(rows.settings)), self.roots, n_threads)
         self.solutions = rows.right @ self.roots @ self.roots.swapaxes(1, 2)
 
     def held_out(self, condense: Condense) -> Floats:

@@ -29,23 +29,35 @@ class Rows:
     def loss(self) -> Any:
         return self.family.loss(self.y, self.weight, None)
 
-    def average(self, values: np.ndarray) -> float:
-        return float(np.mean(values @ self.weight))
+    def average(self, values: np.ndarray) -> Floats:
+        """Over the outputs and rows of (n_outputs, n_fits, n_rows)."""
+        return (values @ self.weight).mean(axis=0)
+
+    def misses(self, etas: Floats) -> Floats:
+        return self.y[:, None] - self.family.mean(etas)
 
 
-def _deviance(rows: Rows, eta: Floats) -> float:
-    return 2 * rows.loss.value(eta)
+# A loss for each fit, from linear predictors that are (n_outputs, n_fits, n_rows).
+Score = Callable[[Rows, Floats], Floats]
 
 
-def _mse(rows: Rows, eta: Floats) -> float:
-    return rows.average((rows.y - rows.family.mean(eta)) ** 2)
+def _fit_by_fit(function: Callable[[Rows, Floats], float]) -> Score:
+    return lambda rows, etas: np.array([function(rows, e) for e in etas.swapaxes(0, 1).copy()])
 
 
-def _error(rows: Rows, eta: Floats) -> float:
-    predicted = rows.family.classify(eta)
+def _mse(rows: Rows, etas: Floats) -> Floats:
+    return rows.average(rows.misses(etas) ** 2)
+
+
+def _error(rows: Rows, etas: Floats) -> Floats:
+    predicted = rows.family.classify(etas)
     if len(rows.y) == 1:
-        return rows.average(abs(rows.y - predicted))
-    return 1 - rows.average(rows.y[predicted, np.arange(len(predicted))])
+        return abs(rows.y - predicted) @ rows.weight
+    return 1 - rows.y[predicted, np.arange(len(rows.weight))] @ rows.weight
+
+
+def _discordance(rows: Rows, eta: Floats) -> float:
+    return rows.loss.discordance(np.unique(eta[0], return_inverse=True)[1])
 
 
 def _one_less_auc(rows: Rows, eta: Floats) -> float:
@@ -64,16 +76,14 @@ def _one_less_auc(rows: Rows, eta: Floats) -> float:
     return float(np.mean(shares)) if shares else np.nan
 
 
-SCORERS: dict[str, Callable[[Rows, Floats], float]] = {
-    "deviance": _deviance,
+SCORERS: dict[str, Score] = {
+    "deviance": _fit_by_fit(lambda rows, eta: 2 * rows.loss.value(eta)),
     "mse": _mse,
-    "rmse": lambda rows, eta: _mse(rows, eta) ** 0.5,
-    "mae": lambda rows, eta: rows.average(abs(rows.y - rows.family.mean(eta))),
+    "rmse": lambda rows, etas: _mse(rows, etas) ** 0.5,
+    "mae": lambda rows, etas: rows.average(abs(rows.misses(etas))),
     "error": _error,
-    "auc": _one_less_auc,
-    "concordance": lambda rows, eta: rows.loss.discordance(
-        np.unique(eta[0], return_inverse=True)[1]
-    ),
+    "auc": _fit_by_fit(_one_less_auc),
+    "concordance": _fit_by_fit(_discordance),
 }
 
 
@@ -83,9 +93,9 @@ class Scorer:
     def __init__(self, scoring: Any, data: Data, y: Any) -> None:
         self.scoring, self.data = scoring, data
         self.labels = np.asarray(y) if callable(scoring) else None
-        self.function: Callable[[Rows, Floats], float]
+        self.function: Score
         if callable(scoring):
-            self.name, self.function = getattr(scoring, "__name__", "loss"), self._call
+            self.name, self.function = getattr(scoring, "__name__", "loss"), _fit_by_fit(self._call)
             if str(getattr(scoring, "__module__", "")).startswith("sklearn") and (
                 self.name.endswith("_score") or "Scorer" in type(scoring).__name__
             ):
@@ -142,5 +152,5 @@ class Scorer:
             etas = linear_predictor(X, coef[chunk].toarray(), path.intercept[chunk])
             if data.offset is not None:
                 etas += data.offset[:, None, numbers]
-            scores += [self.function(rows, eta) for eta in etas.swapaxes(0, 1).copy()]
-        return np.array(scores, np.float64)
+            scores.append(self.function(rows, etas))
+        return np.concatenate(scores, dtype=np.float64)

@@ -1,7 +1,7 @@
 """The few BLAS and LAPACK calls in use, by value. Matrices are column-major."""
 
-from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrsm
-from scipy.linalg.cython_lapack cimport dpotrf, dpotrs, dsyev, dtrtri
+from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrmm, dtrsm
+from scipy.linalg.cython_lapack cimport dlauu2, dpotrf, dpotrs, dsyev, dtrti2
 
 
 cdef inline void add_cross(int rows, int n_a, const double* a, int lda, int n_b, const double* b,
@@ -40,10 +40,22 @@ cdef inline bint factorise(int size, double* a, int ld) noexcept nogil:
     return info == 0
 
 
+cdef inline void multiply_by_lower(char side, char transpose, int rows, int width, double sign,
+                                   double* lower, double* b, int ld) noexcept nogil:
+    # b = sign * (L @ b if side is "L" else b @ L), with L = tril(lower) or its transpose
+    dtrmm(&side, "L", &transpose, "N", &rows, &width, &sign, lower, &ld, b, &ld)
+
+
 cdef inline void invert_lower(int size, double* a, int ld) noexcept nogil:
-    # tril(a) = inv(tril(a))
+    # tril(a) = inv(tril(a)), without blocks
     cdef int info
-    dtrtri("L", "N", &size, a, &ld, &info)
+    dtrti2("L", "N", &size, a, &ld, &info)
+
+
+cdef inline void square_lower(int size, double* a, int ld) noexcept nogil:
+    # tril(a) = tril(tril(a).T @ tril(a)), without blocks
+    cdef int info
+    dlauu2("L", &size, a, &ld, &info)
 
 
 cdef inline void solve_factorised(int size, int width, double* lower, int ld, double* b,

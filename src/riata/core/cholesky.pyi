@@ -1,4 +1,3 @@
-import numpy as np
 from typing_extensions import disjoint_base
 
 from .memory import Arena
@@ -7,5 +6,3 @@ from .monitor import Monitor
 @disjoint_base
 class Cholesky(Arena):
     def __init__(self, monitor: Monitor) -> None: ...
-
-def invert_root(matrix: np.ndarray) -> None: ...

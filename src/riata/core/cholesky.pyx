@@ -126,19 +126,3 @@ cdef class Cholesky(Arena):
             if self.variables[i] >= 0:
                 out[self.variables[i]] = self.scratch[i]
         return self.monitor.spend(self.size * (5 + 0.1 * self.size))
-
-
-def invert_root(matrix):
-    """Overwrite a definite matrix with the upper triangular R for which R @ R.T is its inverse.
-
-    It reads the upper triangle. SciPy's wrappers would hold the GIL.
-    """
-    cdef Arena arrays = Arena()
-    cdef Py_ssize_t i, n = len(matrix)
-    cdef double* a = arrays.borrow(matrix, n * n)
-    with nogil:
-        if not blas.factorise(n, a, n):
-            raise ArithmeticError("a Gram matrix plus its ridge is not positive definite")
-        blas.invert_lower(n, a, n)
-        for i in range(n):
-            clear(i, a + i * n)

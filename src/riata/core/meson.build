@@ -1,7 +1,7 @@
 # Modules with a .pxd file can be cimported, by other packages too.
 with_headers = [
   'anderson', 'api', 'certificate', 'cholesky', 'columns', 'deferred', 'dense', 'descend',
-  'elementary', 'gram', 'hessian', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'multitask',
+  'elementary', 'gram', 'hessian', 'inverse', 'kernels', 'loss', 'matrix', 'memory', 'monitor', 'multitask',
   'newton', 'path', 'penalty', 'planner', 'preconditioner', 'quadratic', 'quasi_newton', 'screen',
   'screen_kernels', 'series', 'several', 'solve', 'sparse', 'sparse_columns', 'sparse_kernels',
   'sparse_updates', 'support', 'sweep', 'whitening', 'working_set',

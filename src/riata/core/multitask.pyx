@@ -5,8 +5,9 @@ G is the Gram matrix of the m columns. Nothing here is larger than m x m, howeve
 
 from libc.math cimport sqrt
 
-from . cimport blas, kernels
+from . cimport kernels
 from .hessian cimport Hessian
+from .inverse cimport invert_factor
 from .memory cimport clear, copy
 from .penalty cimport Block
 from .preconditioner cimport Plan, factorising_cost
@@ -17,7 +18,6 @@ cdef double STIFFEST = 1e8  # times a column's own curvature; beyond it, I - Q' 
 
 cdef enum:
     WINDOW = 16  # slots
-    PANEL = 48  # columns of an inverse that are found together
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
@@ -207,22 +207,11 @@ cdef class TaskPreconditioner(Preconditioner):
         return self.penalty.l1_ratio == 0 or self.factorise_radial()
 
     cdef int invert(self) except -1 nogil:
-        """From any column on, the inverse is that of L L' for the same corner of the factor L."""
-        cdef Py_ssize_t m = self.factor.size, stride = self.factor.stride, i, j, first = 0, width
+        cdef Py_ssize_t m = self.factor.size, j
         self.reserve(&self.inverse, m * m)
-        clear(m * m, self.inverse)
-        while first < m:
-            width = min(m - first, <Py_ssize_t>PANEL)
-            for j in range(first, first + width):
-                self.inverse[j * (m + 1)] = 1
-            blas.solve_factorised(m - first, width, self.factor.lower + first * (stride + 1),
-                                  stride, self.inverse + first * (m + 1), m)
-            self.working_set.monitor.spend(0.06 * width * (m - first) * (m - first))
-            first += width
         for j in range(m):
-            for i in range(j + 1, m):
-                self.inverse[i * m + j] = self.inverse[j * m + i]
-        return 0
+            copy(m, self.factor.lower + j * self.factor.stride, self.inverse + j * m)
+        return invert_factor(m, self.inverse, self.working_set.monitor)
 
     cdef int factorise_radial(self) except -1 nogil:
         cdef Py_ssize_t m = self.factor.size, K = self.n_tasks, i, j, k

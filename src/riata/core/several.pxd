@@ -3,7 +3,7 @@ from .kernels cimport real
 
 cdef enum:
     FEW = 32  # vectors, past which BLAS gains by repacking the lines
-    SMALL = 96  # columns of a factor
+    SMALL = 192  # columns of a factor
 
 
 cdef struct Vectors:

@@ -17,12 +17,15 @@ cdef class Sweeper(Arena):
     cdef Penalty penalty
     cdef Hessian hessian
     cdef Certificate certificate
+    cdef Quadratic by_covariance
     cdef SparseUpdates sparse
     cdef TaskCovarianceUpdates tasks
     cdef bint shuffles, is_net
     cdef uint64_t random_state
     cdef Py_ssize_t n_awake, n_asleep, n_zeroed
     cdef Py_ssize_t* awake
+    cdef Py_ssize_t priced_size
+    cdef double costs[2]
     cdef double travelled
     cdef double* step
     cdef double* target

@@ -87,7 +87,7 @@ cdef class Sweeper(Arena):
                  seed):
         self.certificate, self.hessian = certificate, certificate.hessian
         self.working_set, self.penalty = certificate.working_set, certificate.penalty
-        self.shuffles = seed is not None
+        self.by_covariance, self.shuffles = by_covariance, seed is not None
         self.random_state = seed or 0
         self.is_net = type(self.penalty) is ElasticNet
         if self.is_net and self.working_set.n_outputs == 1:
@@ -200,7 +200,7 @@ cdef class Sweeper(Arena):
         self.reserve(&self.awake, self.working_set.n_blocks)
         self.reserve(&self.step, self.working_set.size)
         self.reserve(&self.target, 2 * self.working_set.widest)
-        self.n_awake = self.n_asleep = 0
+        self.n_awake = self.n_asleep = self.priced_size = 0
         for b in range(n_movable(self.working_set)):
             block = &self.working_set.blocks[b]
             g = self.certificate.correlation + block.start
@@ -216,17 +216,21 @@ cdef class Sweeper(Arena):
         return changed or self.n_awake != n_before
 
     cdef double cost(self, Quadratic model) noexcept nogil:
-        """Nanoseconds for one sweep, from a sample of the blocks."""
+        """Nanoseconds for one sweep, from a sample of the blocks. The planner asks often."""
         cdef Py_ssize_t i = 0, step
         cdef Block* block
-        cdef double result = 0
+        cdef double* result = &self.costs[model is self.by_covariance]
+        if self.priced_size != self.working_set.size:
+            self.priced_size, self.costs[0], self.costs[1] = self.working_set.size, 0, 0
+        if result[0]:
+            return result[0]
         step = 1 + self.n_awake // (8 if model.columns.centred or model.columns.rowless else 256)
         while i < self.n_awake:
             block = &self.working_set.blocks[self.awake[i]]
-            result += (min(step, self.n_awake - i) * block.size
-                       * (model.update_cost(block.start) + 20))
+            result[0] += (min(step, self.n_awake - i) * block.size
+                          * (model.update_cost(block.start) + 20))
             i += step
-        return result
+        return result[0]
 
     cdef void shuffle(self) noexcept nogil:
         """Fisher-Yates, drawing from the high bits of a 64-bit linear congruential generator."""
