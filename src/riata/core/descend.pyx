@@ -173,9 +173,9 @@ cdef class Descent(Arena):
             # Along a path the support is usually right, so one round can finish.
             last = self.goal.exact and self.planner.horizon > 1 and self.hessian.loss.quadratic
             reduction, most_steps = 1e-10 if last else 1e-4, 20
-            if not self.goal.exact and self.hessian.loss.quadratic and (
-                    self.working_set.penalty.curved):
-                reduction, most_steps = 1e-3, 3  # a norm's curvature soon turns from its factor's
+            if self.hessian.loss.quadratic and self.working_set.penalty.curved:
+                # A norm's curvature soon turns from its factor's.
+                reduction, most_steps = (reduction, 4) if self.goal.exact else (1e-3, 3)
             self.support.run(self.model, self.working_set.n_blocks, True, reduction, most_steps)
         elif self.iterations_left > 0 and self.is_smooth():
             n_steps = self.support.run(self.model, n_movable(self.working_set), False,

@@ -242,8 +242,10 @@ cdef class Newton(Arena):
         cdef bint stepping = (self.loss.quadratic and self.descent.n_current
                               and self.descent.planner.used_factor)
         cdef bint remembered = self.remembers_eta
+        # Under a norm it is not, and an exact fit on few rows gains more than it pays to read them.
+        cdef bint few_rows = self.descent.goal.exact and self.size <= 4 * m
         self.remembers_eta = not stepping or (self.working_set.penalty.curved
-                                              and self.working_set.columns.rowless)
+                                              and (self.working_set.columns.rowless or few_rows))
         if last_alpha and self.remembers_eta:
             self.series.record(last_alpha, coef, m)
         for v in range(self.size * self.remembers_eta):
