@@ -57,6 +57,22 @@ def test_ridge_cv_over_several_bands_of_rows(storage, alphas):
     assert lean.best_score_ == pytest.approx(theirs.best_score_, rel=1e-9)
 
 
+@pytest.mark.parametrize("storage", [sp.csr_array, sp.csc_array, np.asfortranarray])
+@pytest.mark.parametrize("size", [1, 60])  # large entries cancel in an inverse
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_ridge_cv_on_indicators_with_rare_levels(storage, size, fit_intercept):
+    rng = np.random.default_rng(0)
+    codes = np.minimum(rng.zipf(1.3, (1500, 3)), 80) - 1 + [160, 0, 80]  # not sorted in a row
+    X = sp.csr_array((np.full(4500, 1.0 * size), codes.flatten(), np.arange(0, 4501, 3)))
+    y, weight = X @ rng.standard_normal(X.shape[1]) + rng.standard_normal(1500), rng.random(1500)
+    given = X.toarray(order="F") if storage is np.asfortranarray else storage(X)
+    options = dict(fit_intercept=fit_intercept, store_cv_results=True)
+    ours = riata.RidgeCV([0.5, 5.0], **options).fit(given, y, weight)
+    assert_array_equal(X.indices, codes.ravel())
+    theirs = linear_model.RidgeCV([0.5, 5.0], gcv_mode="svd", **options).fit(X.toarray(), y, weight)
+    assert_allclose(ours.cv_results_, theirs.cv_results_, rtol=1e-6, atol=1e-9)
+
+
 @pytest.mark.parametrize("kind", ["plain", "shifted", "outlying", "huge", "dependent"])
 def test_ridge_cv_scores_large_data_as_it_would_with_stored_results(kind):
     X, Y, _ = simulate("multitask", 12_000, 100)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.linalg import eigh
 
 from ._data import Data
@@ -15,11 +16,14 @@ from ._selection import CrossValidation
 from ._storage import stored_for_speed
 from ._threads import WORTH_THREADS, map_threads, serial_blas
 from ._views import monitor_for
-from .core.inverse import invert_root
+from .core.inverse import invert_root, multiply_out
+from .core.leverage import dense_forms, sparse_forms
 
 Condense = Callable[[Floats], Floats]
 
 BAND = 2**17  # entries of a product with X that stay in the cache
+MOST_CANCELLING = 1e6  # of a sum's terms, over what it leaves of 1
+LEAST_ROUGH = 1e8  # multiplications, below which single precision saves little
 SLIGHT = 0.1  # of float32's rounding, what a rough leverage may add to a residual's relative error
 
 
@@ -78,16 +82,51 @@ class RidgeFactors:
             lifted = rows.mean_leverage[:, None] / (self.alphas + lift_of(rows.gram))
             return condense(_divide(solutions, _row_squares(self.roots) - lifted, rows.root))
         stacked = solutions.reshape(len(solutions), -1)
+        forms = self._sparse_forms() if _forms_by_entries(rows) < _forms_by_root(rows) else None
 
         def errors(band: slice) -> Floats:
             times, root = rows.multiplier(band), rows.root[band]
             fitted = np.asfortranarray(times(stacked)) * root[:, None]
             fitted = fitted.reshape(-1, *solutions.shape[1:])
-            leverage = _row_squares(map(times, self.roots)) * rows.data.weight[band, None]
-            free_leverage = 1 - rows.mean_leverage[band, None] - leverage
+            if forms is not None:
+                squares = forms[band]
+            elif rows.design.is_sparse:
+                squares = _row_squares(map(times, self.roots))
+            else:
+                squares = self._dense_forms(band)
+            free_leverage = (
+                1 - rows.mean_leverage[band, None] - squares * rows.data.weight[band, None]
+            )
             return condense(_divide(rows.y.T[band, :, None] - fitted, free_leverage, root))
 
-        return _by_bands(errors, rows)
+        return _by_bands(errors, rows, len(stacked.T) if forms is not None else len(rows.gram))
+
+    def _dense_forms(self, band: slice) -> Floats:
+        """x @ inv(gram + alpha) @ x, for each centred row and each alpha."""
+        centred = np.subtract(self.rows.design.values[band], self.rows.centre, order="C")
+        forms = np.empty((len(self.roots), len(centred)))
+        for root, out in zip(self.roots, forms, strict=True):
+            dense_forms(centred, root, out)
+        return forms.T
+
+    def _sparse_forms(self) -> Floats | None:
+        """The same from the inverses' entries. None if their terms cancel too far."""
+        rows, X, centre = self.rows, self.rows.design.rows, self.rows.centre
+        sizes = sp.csr_array((abs(X.data), X.indices, X.indptr), X.shape)  # abs(X) would sort X
+        forms = np.empty((len(self.roots), X.shape[0]))
+
+        def fill(k: int) -> bool:
+            inverse, monitor = self.roots[k].copy(), monitor_for(rows.settings)
+            multiply_out(inverse, monitor)
+            sparse_forms(X, inverse, forms[k], monitor)
+            pull, reach = inverse @ centre, np.sqrt(inverse.diagonal())
+            forms[k] += centre @ pull - 2 * (X @ pull)
+            terms = (sizes @ reach + abs(centre) @ reach) ** 2 * rows.data.weight
+            free_leverage = 1 - rows.mean_leverage - forms[k] * rows.data.weight
+            return bool((terms <= MOST_CANCELLING * free_leverage).all())
+
+        n_threads = _threads_for(rows, len(centre) ** 3 / 5)
+        return forms.T if all(map_threads(fill, range(len(forms)), n_threads)) else None
 
     def fit(self, alpha: Floats) -> tuple[Floats, Floats]:
         places = (alpha == self.alphas).argmax(axis=1)
@@ -114,7 +153,7 @@ class RidgeSpectrum:
     def _most_rough_leverage(self) -> float:
         """Rounding in a leverage h is magnified by the columns' dependence, and by 1 / (1 - h)."""
         rows, (n, p) = self.rows, self.rows.design.shape
-        if not rows.tall or rows.design.is_sparse or len(self.values) < p or n * p * p < 1e8:
+        if not rows.tall or rows.design.is_sparse or len(self.values) < p or n * p * p < LEAST_ROUGH:
             return 0
         inflation = rows.gram.diagonal() @ np.einsum("ij,ij->i", self.vectors, self.vectors) / p
         most = SLIGHT / (SLIGHT + inflation**0.5)
@@ -169,7 +208,7 @@ class RidgeSpectrum:
             residual += free_residual[..., None]
             return condense(_divide(residual, leverage + free_leverage[:, None], rows.root[band]))
 
-        return _by_bands(errors, rows)
+        return _by_bands(errors, rows, len(rows.gram))
 
     def _basis(self, band: slice) -> Floats:
         rows = self.rows
@@ -194,12 +233,13 @@ def _threads_for(rows: WeightedRows, n_products: float) -> int | None:
     return rows.settings.n_threads if n_products > WORTH_THREADS else 1
 
 
-def _by_bands(function: Callable[[slice], Floats], rows: WeightedRows) -> Floats:
-    n, height = len(rows.root), max(BAND // (len(rows.gram) + len(rows.y)), 256)
+def _by_bands(function: Callable[[slice], Floats], rows: WeightedRows, width: int) -> Floats:
+    """`function` holds about `width` numbers for each row."""
+    n, height = len(rows.root), max(BAND // (width + len(rows.y)), 256)
     if n <= height:
         return function(slice(None))
     bands = [slice(top, top + height) for top in range(0, n, height)]
-    n_threads = _threads_for(rows, rows.design.size * len(rows.gram))
+    n_threads = _threads_for(rows, rows.design.size * width)
     return np.concatenate(map_threads(function, bands, n_threads))
 
 
@@ -214,13 +254,29 @@ def _divide(residual: Floats, free_leverage: Floats, root: Floats) -> Floats:
     return residual / scale[:, None]
 
 
+def _forms_by_root(rows: WeightedRows) -> float:
+    """Nanoseconds to multiply tall X by a triangle, and to sum the squares."""
+    (n, p), design = rows.design.shape, rows.design
+    return 0.25 * design.size * p + 1.5 * n * p if design.is_sparse else n * p * (0.027 * p + 0.7)
+
+
+def _forms_by_entries(rows: WeightedRows) -> float:
+    (n, p), design = rows.design.shape, rows.design
+    if not design.is_sparse:
+        return np.inf
+    return 0.012 * p**3 + 3 * p * p + 30 * n + design.size * (8 + 2 * design.size / n)
+
+
 def leave_one_out_fits(
     rows: WeightedRows, alphas: Floats, rough: bool
 ) -> RidgeFactors | RidgeSpectrum:
-    """Whichever takes fewer nanoseconds. Either multiplies a tall X by a square matrix."""
-    size, design = len(rows.gram), rows.design
-    product = rows.tall * design.size * size * (0.25 if design.is_sparse else 0.045)
-    cheap = len(alphas) * (product + 0.025 * size**3) < product + (0.2 * size + 50) * size**2
+    """Whichever takes fewer nanoseconds."""
+    size, (n, p), design = len(rows.gram), rows.design.shape, rows.design
+    forms = rows.tall * min(_forms_by_root(rows), _forms_by_entries(rows))
+    basis = rows.tall * (design.size * p * (0.25 if design.is_sparse else 0.045) + 2.5 * n * p)
+    if rough and not design.is_sparse and n > 25 * p and n * p * p >= LEAST_ROUGH:
+        basis *= 0.6
+    cheap = len(alphas) * (forms + 0.025 * size**3) < basis + (0.2 * size + 50) * size**2
     if cheap and rows.resolves(alphas.min()):
         return RidgeFactors(rows, alphas)
     return RidgeSpectrum(rows, alphas, rough)

@@ -41,15 +41,20 @@ cdef int square_lower(Py_ssize_t n, double* L, Py_ssize_t stride, Monitor monito
     return square_lower(rest, corner, stride, monitor)
 
 
-cdef int invert_factor(Py_ssize_t n, double* L, Monitor monitor) except -1 nogil:
-    """Overwrite the square that holds L with inv(L @ L.T)."""
+cdef int square_symmetric(Py_ssize_t n, double* L, Monitor monitor) except -1 nogil:
+    """The same, with both triangles."""
     cdef Py_ssize_t i, j
-    invert_lower(n, L, n, monitor)
     square_lower(n, L, n, monitor)
     for j in range(n):
         for i in range(j + 1, n):
             L[i * n + j] = L[j * n + i]
     return 0
+
+
+cdef int invert_factor(Py_ssize_t n, double* L, Monitor monitor) except -1 nogil:
+    """Overwrite the square that holds L with inv(L @ L.T)."""
+    invert_lower(n, L, n, monitor)
+    return square_symmetric(n, L, monitor)
 
 
 def invert_root(matrix, Monitor monitor):
@@ -66,3 +71,12 @@ def invert_root(matrix, Monitor monitor):
         invert_lower(n, a, n, monitor)
         for i in range(n):
             clear(i, a + i * n)
+
+
+def multiply_out(root, Monitor monitor):
+    """Overwrite such an R with R @ R.T."""
+    cdef Arena arrays = Arena()
+    cdef Py_ssize_t n = len(root)
+    cdef double* a = arrays.borrow(root, n * n)
+    with nogil:
+        square_symmetric(n, a, monitor)

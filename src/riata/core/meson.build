@@ -7,7 +7,7 @@ with_headers = [
   'sparse_updates', 'support', 'sweep', 'whitening', 'working_set',
 ]
 without_headers = [
-  'batch', 'cox', 'cpu', 'csc', 'csr', 'draft', 'piecewise', 'products', 'proximal', 'quantised',
+  'batch', 'cox', 'cpu', 'csc', 'csr', 'draft', 'leverage', 'piecewise', 'products', 'proximal', 'quantised',
   'remote', 'stored', 'thin', 'tweedie', 'window',
 ]
 
