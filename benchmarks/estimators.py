@@ -34,6 +34,13 @@ SHAPES = {  # rows, columns, density
     "wide-dense": (200, 3000, 1),
     "large-sparse": (4000, 2000, 0.005),
 }
+OTHER_SHAPES = {
+    f"{n}x{p}" + "-sparse" * (density < 1): (n, p, density)
+    for n, p, density in [
+        *[(442, 10, 1), (100, 30, 1), (50, 200, 1), (1000, 100, 1), (500, 300, 1), (20_000, 50, 1)],
+        *[(150, 20, 0.3), (300, 80, 0.1), (100, 500, 0.05), (2000, 300, 0.02), (20_000, 400, 0.01)],
+    ]
+}
 NAMES = [
     *("Lasso", "ElasticNet", "MultiTaskLasso", "MultiTaskElasticNet", "Ridge"),
     *("LogisticRegression", "PoissonRegressor", "lasso_path", "enet_path"),
@@ -45,7 +52,7 @@ NAMES = [
 @cache
 def dataset(shape):
     """Correlated columns of about unit size, ten of which matter; and a y of each kind."""
-    (n, p, density), rng = SHAPES[shape], np.random.default_rng(0)
+    (n, p, density), rng = (SHAPES | OTHER_SHAPES)[shape], np.random.default_rng(0)
     if density == 1:
         X = rng.standard_normal((n, p)) + 0.5 * rng.standard_normal((n, 1))
     else:
@@ -152,11 +159,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("globs", nargs="*", default=["*"], help="of 'name' or 'name/data'")
     parser.add_argument("--patience", type=float, default=PATIENCE, help="seconds for one fit")
+    parser.add_argument("--other", action="store_true", help="use eleven other shapes of X")
     arguments = parser.parse_args()
     print("| Estimator | Data | riata, ms | scikit-learn, ms | Ratio | riata's excess | Namesake |")
     print("|---|---|--:|--:|--:|--:|---|")
     for name in NAMES:
-        for shape in SHAPES:
+        for shape in OTHER_SHAPES if arguments.other else SHAPES:
             if not any(fnmatch(s, g) for s in (name, f"{name}/{shape}") for g in arguments.globs):
                 continue
             X, targets = dataset(shape)

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import Reference, assert_optimal, simulate
 
 import riata
+from riata.core.inverse import invert_root, multiply_out
+from riata.core.monitor import Monitor
 
 
 def words(n, p, per_row, dtype=np.float64, index_type=np.int32):
@@ -225,3 +227,40 @@ def test_many_tasks_in_windows_reach_the_optimum(update, extra):
     fit = riata.path(X, Y, 4, 0.01, update=update, tol=1e-10, **extra)[-1]
     assert fit.coef.any(axis=0).sum() > 128
     assert_optimal(fit, X, Y, within=1e-6, **{k: v for k, v in extra.items() if k != "selection"})
+
+
+def first_sweeps(X, y, **options):
+    options |= dict(max_iter=1, tol=0.1, warn=False, l1_ratio=0.8)
+    return riata.solve(X, y, 0.02 * riata.alpha_max(X, y), **options).coef
+
+
+@pytest.mark.parametrize("extra", [{}, {"lower": -0.05}, {"sample_weight": np.arange(300) % 3}])
+def test_sparse_sweeps_give_the_iterates_of_dense_ones(extra):
+    X, y, _ = simulate("gaussian", 300, 40)
+    X[:, 3] = 0
+    sparse, dense = (first_sweeps(A, y, update="residual", **extra) for A in (sp.csc_array(X), X))
+    assert np.count_nonzero(dense) > 5
+    assert_allclose(sparse, dense, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_tasks", [2, 3, 4, 7])
+@pytest.mark.parametrize("storage", [np.array, sp.csc_array])
+def test_covariance_sweeps_over_tasks_give_the_iterates_of_residual_ones(n_tasks, storage):
+    X, _, _ = simulate("gaussian", 100, 21)
+    Y = X @ np.random.default_rng(0).standard_normal((21, n_tasks))
+    by_gram, by_rows = (first_sweeps(storage(X), Y, update=u) for u in ("covariance", "residual"))
+    assert np.count_nonzero(by_rows) > 5 * n_tasks
+    assert_allclose(by_gram, by_rows, atol=1e-12)
+
+
+@pytest.mark.parametrize("size", [1, 3, 4, 5, 8, 9, 16, 17, 63, 100, 192, 193, 530])
+def test_factors_and_inverses_of_every_size(size):
+    rng = np.random.default_rng(size)
+    X, y = rng.standard_normal((2 * size + 5, size)), rng.standard_normal(2 * size + 5)
+    matrix = X.T @ X / len(X) + 0.1 * np.eye(size)
+    fit = riata.solve(X, y, 0.1, l1_ratio=0, fit_intercept=False)
+    assert_allclose(fit.coef, np.linalg.solve(matrix, X.T @ y / len(X)), atol=1e-11)
+    inverse = matrix.copy()
+    invert_root(inverse, Monitor())
+    multiply_out(inverse, Monitor())
+    assert_allclose(inverse @ matrix, np.eye(size), atol=1e-12)

@@ -159,7 +159,7 @@ class Design:
             return self._numpy_product(right)
         columns = right.reshape(len(right), -1).astype(np.float64, "K", "same_kind", copy=False)
         product = self.matrix.multiply(columns, Monitor(None, thread_count(None)))
-        if not np.isfinite(np.vdot(product, product)):
+        if not np.isfinite(np.vdot(entries := product.ravel("K"), entries)):
             if self.is_sparse:
                 self.matrix.has_duplicates()  # names an index that is out of range
             self.require_finite()

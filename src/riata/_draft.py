@@ -1,6 +1,5 @@
-"""A draft of X'X or XX' to about four digits, and the exact products with X that correct it."""
+"""A draft of X'X or XX' to about four digits, which exact products with X then correct."""
 
-from collections.abc import Callable
 from functools import reduce
 from operator import iadd
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ._data import Data
-from ._design import Design
 from ._inputs import Floats
 from ._options import Settings
 from ._threads import WORTH_THREADS, map_threads
@@ -17,7 +15,6 @@ from .core.draft import IS_QUICK, draft_sums, mirror
 from .core.matrix import View
 
 LEAST_GAIN = 20  # by which corrections must cut the error, or the exact matrix is quicker
-SHORT = 16  # entries of a column, below which passes by rows are several times quicker
 
 
 def draft_cost(data: Data, n_corrections: int) -> float:
@@ -56,34 +53,3 @@ def draft_gram(data: Data, view: View, settings: Settings, tail: Floats | None =
     # `standardize` reads the diagonal, so scale that to be exact.
     stretch = np.sqrt(Statistics.of(view).variance / (sums.diagonal()[:p] + 1e-300))
     return mirror(sums, np.append(stretch, np.ones(len(tail))))
-
-
-def gram_product(
-    data: Data, X: Design, view: View, settings: Settings
-) -> Callable[[Floats], Floats]:
-    """vectors @ that Gram matrix, from a mild view. Only the short side is centred or transposed.
-
-    If X is wide and centred, the vectors must be orthogonal to the root of the weights.
-    """
-    (n, p), weight, centre = X.shape, data.weight, Statistics.of(view).centre
-    if X.is_sparse and n <= p and X.size < SHORT * p and X.rows is not X.values:
-        X = Design.of(X.rows, to_multiply=True)
-    root, transposed, monitor = np.sqrt(weight), X.transposed, monitor_for(settings)
-
-    def tall(vectors: Floats) -> Floats:
-        fitted = X.times(vectors.T, monitor)
-        if not data.uniform:
-            fitted *= weight[:, None]
-        gain = weight[0] if data.uniform else 1
-        image = np.multiply(transposed.times(fitted, monitor).T, gain, order="C")
-        image -= (vectors @ centre)[:, None] * centre
-        return image
-
-    def wide(vectors: Floats) -> Floats:
-        coef = transposed.times((vectors * root).T, monitor)
-        image = np.ascontiguousarray(X.times(coef, monitor).T)
-        image -= (image @ weight)[:, None] * settings.fit_intercept
-        image *= root
-        return image
-
-    return tall if p < n else wide

@@ -153,7 +153,12 @@ class RidgeSpectrum:
     def _most_rough_leverage(self) -> float:
         """Rounding in a leverage h is magnified by the columns' dependence, and by 1 / (1 - h)."""
         rows, (n, p) = self.rows, self.rows.design.shape
-        if not rows.tall or rows.design.is_sparse or len(self.values) < p or n * p * p < LEAST_ROUGH:
+        if (
+            not rows.tall
+            or rows.design.is_sparse
+            or len(self.values) < p
+            or n * p * p < LEAST_ROUGH
+        ):
             return 0
         inflation = rows.gram.diagonal() @ np.einsum("ij,ij->i", self.vectors, self.vectors) / p
         most = SLIGHT / (SLIGHT + inflation**0.5)

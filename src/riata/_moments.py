@@ -1,5 +1,6 @@
 """Second moments of X and y, from which least squares needs no rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import iadd
@@ -20,6 +21,7 @@ from .core.products import RowProducts, centre_sums
 CHUNK_FLOPS = 3.5e9  # keeps Ctrl-C quick
 CHUNK_ENTRIES = 2**19  # of a centred copy, so that it stays in the cache
 PRODUCT_COST = 0.025  # nanoseconds for each entry of dense X and each side of its Gram matrix
+SHORT = 16  # entries of a column, below which passes by rows are several times quicker
 N_SUMS = 4  # fixed, so that rounding does not depend on the number of threads
 
 
@@ -149,6 +151,38 @@ def _centre_products(products: Floats, X: Any, centre: Floats) -> Floats:
     products -= overlap
     products -= overlap[:, None]
     return products
+
+
+def gram_product(
+    data: Data, X: Design, view: View, settings: Settings
+) -> Callable[[Floats], Floats]:
+    """vectors @ the smaller Gram matrix, by two passes over the X of a mild view.
+
+    Only the short side is centred. If X is wide and centred, the vectors must be orthogonal to the
+    root of the weights.
+    """
+    (n, p), weight, centre = X.shape, data.weight, Statistics.of(view).centre
+    if X.is_sparse and n <= p and X.size < SHORT * p and X.rows is not X.values:
+        X = Design.of(X.rows, to_multiply=True)
+    root, transposed, monitor = np.sqrt(weight), X.transposed, monitor_for(settings)
+
+    def tall(vectors: Floats) -> Floats:
+        fitted = X.times(vectors.T, monitor)
+        if not data.uniform:
+            fitted *= weight[:, None]
+        gain = weight[0] if data.uniform else 1
+        image = np.multiply(transposed.times(fitted, monitor).T, gain, order="C")
+        image -= (vectors @ centre)[:, None] * centre
+        return image
+
+    def wide(vectors: Floats) -> Floats:
+        coef = transposed.times((vectors * root).T, monitor)
+        image = np.ascontiguousarray(X.times(coef, monitor).T)
+        image -= (image @ weight)[:, None] * settings.fit_intercept
+        image *= root
+        return image
+
+    return tall if p < n else wide
 
 
 def moments_of(data: Data, settings: Settings) -> Moments:

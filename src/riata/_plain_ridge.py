@@ -9,9 +9,9 @@ from scipy.linalg import lapack
 from ._data import Data
 from ._design import Design
 from ._direct_ridge import Solution, WeightedRows
-from ._draft import LEAST_GAIN, can_draft, draft_cost, draft_gram, gram_product
+from ._draft import LEAST_GAIN, can_draft, draft_cost, draft_gram
 from ._inputs import Floats
-from ._moments import PRODUCT_COST, gram_cost, row_products_cost
+from ._moments import PRODUCT_COST, gram_cost, gram_product, row_products_cost
 from ._options import Settings
 from ._spectrum import convergence_rate, ideal_rate, mean_eigenvalue, product_cost
 from ._storage import is_worth_filling, stored_for_speed
@@ -36,12 +36,8 @@ def solve_ridge(
     if not design.is_sparse:  # a dense copy of sparse X pays for a factor alone
         data = stored_for_speed(data, settings)
     rows, accuracy = cache(partial(WeightedRows, data, settings)), max(precision, EXACT)
-    cost, pass_cost = _gram_cost(data, settings), product_cost(data.lean)
-    drafted = draft_cost(data, ceil(-log10(accuracy) / 4))
-    drafts = (
-        drafted < 0.9 * cost < np.inf and 0 < alphas.min() == alphas.max() and settings.tol >= 1e-13
-    )
-    cost = (drafted if drafts else cost) + len(set(alphas.tolist())) * 0.012 * min(n, p) ** 3
+    cost, drafts = _factor_cost(data, alphas, settings, accuracy)
+    pass_cost = product_cost(data.lean)
     exact = is_worth_exactness(cost, USUAL_PASSES * pass_cost * len(alphas), settings.tol)
     steps = cost / (STEP_OVERHEAD + pass_cost * (3 + len(alphas)) / 2)  # at the factor's price
     tall_and_thin = p < min(n, (40 * n) ** 0.5)
@@ -58,6 +54,17 @@ def solve_ridge(
     stored = stored_for_speed(data, settings) if design.is_sparse else data
     direct = rows() if stored is data else WeightedRows(stored, settings)
     return direct.solve(alphas) if direct.resolves(alphas.min()) else None
+
+
+def _factor_cost(
+    data: Data, alphas: Floats, settings: Settings, accuracy: float
+) -> tuple[float, bool]:
+    """Nanoseconds for a solution by factors, and whether that is by a draft's."""
+    whole, drafted = _gram_cost(data, settings), draft_cost(data, ceil(-log10(accuracy) / 4))
+    can_refine = 0 < alphas.min() == alphas.max() and settings.tol >= 1e-13
+    drafts = can_refine and drafted < 0.9 * whole < np.inf
+    factors = len(set(alphas.tolist())) * 0.012 * min(data.design.shape) ** 3
+    return (drafted if drafts else whole) + factors, drafts
 
 
 def _gram_cost(data: Data, settings: Settings) -> float:

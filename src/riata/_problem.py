@@ -10,10 +10,10 @@ import numpy as np
 
 from ._data import Data
 from ._design import Design
-from ._draft import can_draft, draft_cost, draft_gram, gram_product
+from ._draft import can_draft, draft_cost, draft_gram
 from ._families import Gaussian
 from ._inputs import Floats, as_floats
-from ._moments import Moments, gram_cost, gram_matrix, is_tiny, moments_of
+from ._moments import Moments, gram_cost, gram_matrix, gram_product, is_tiny, moments_of
 from ._options import UPDATES, Settings
 from ._penalties import column_factors, penalty_maker
 from ._results import Schema

@@ -284,4 +284,5 @@ class Run:
         held_out = self.search.moments[self.fold][1].squared_error(coef, intercept)
         self.losses.append(self.search.scorer.from_deviance(np.array([[held_out], [2 * loss]])))
         self.statuses += status.tolist()
-        self.last_coef = partial(np.asarray, coef[-1].copy())
+        last = coef[-1].copy()
+        self.last_coef = lambda: last

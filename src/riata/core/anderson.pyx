@@ -86,7 +86,7 @@ cdef class Anderson(Arena):
         for i in range(depth):
             rows[i][i] *= 1 + 1e-7  # also bounds the mixture, which multiplies rounding errors
             mixture[i] = self.last_length
-        for i in range(depth):  # Gauss-Jordan: a call to LAPACK would take longer than a short sweep
+        for i in range(depth):  # Gauss-Jordan: LAPACK would take longer than a short sweep
             if not rows[i][i] > 0:
                 return False
             for j in range(depth):

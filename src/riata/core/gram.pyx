@@ -69,7 +69,8 @@ cdef class GramColumns(Columns):
         cdef Py_ssize_t i, k
         for k in range(width):
             for i in range(count):
-                out[i * width + k] = GramColumns.dot(self, slots[i], vectors + k * self.n_rows, NULL)
+                out[i * width + k] = GramColumns.dot(self, slots[i], vectors + k * self.n_rows,
+                                                     NULL)
 
     cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
                      Py_ssize_t width, double* vectors) except -1 nogil:

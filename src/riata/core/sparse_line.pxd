@@ -1,4 +1,4 @@
-"""Products with one line of a sparse matrix, to be inlined: a call costs as much as a short line."""
+"""Products with one line of a sparse matrix, to inline: a call costs as much as a short line."""
 
 from libc.stdint cimport int64_t
 
