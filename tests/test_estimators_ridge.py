@@ -73,7 +73,7 @@ def test_ridge_cv_on_indicators_with_rare_levels(storage, size, fit_intercept):
     assert_allclose(ours.cv_results_, theirs.cv_results_, rtol=1e-6, atol=1e-9)
 
 
-@pytest.mark.parametrize("kind", ["plain", "shifted", "outlying", "huge", "dependent"])
+@pytest.mark.parametrize("kind", ["plain", "shifted", "outlying", "heavy", "huge", "dependent"])
 def test_ridge_cv_scores_large_data_as_it_would_with_stored_results(kind):
     X, Y, _ = simulate("multitask", 12_000, 100)
     weight, alphas = np.arange(len(Y)) % 3, np.array([1.0, 1e2, 1e4])
@@ -81,6 +81,8 @@ def test_ridge_cv_scores_large_data_as_it_would_with_stored_results(kind):
         X = X + 1e5
     elif kind == "outlying":
         X[::1000] *= 300
+    elif kind == "heavy":
+        weight[1] = 10**6
     elif kind == "huge":
         X, alphas = X * 1e50, alphas * 1e100
     elif kind == "dependent":

@@ -393,3 +393,26 @@ def test_small_blocks_turn_until_they_are_exact(penalty, update, seed):
         fit = riata.solve(X, Y[:, 0], 0.03, feature_groups=np.arange(1000) // 4, **options)
     assert fit.converged
     assert fit.gap < 1e-14
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_groups_of_one_column_give_the_lasso(seed):
+    rng = np.random.default_rng(seed)
+    X = (rng.normal(size=(30, 100)) + 3 * rng.normal(size=(30, 1))) * (rng.random((30, 100)) < 0.3)
+    y = X @ rng.normal(size=100)
+    grouped = riata.solve(X, y, 0.003, feature_groups=np.arange(100))
+    assert_allclose(grouped.coef, riata.solve(X, y, 0.003).coef, atol=1e-7)
+    # With an idle second task, each block lies along an axis.
+    Y = np.column_stack([y, np.zeros(30)])
+    tasks = riata.solve(X, Y, 0.003, feature_groups=np.arange(100))
+    assert tasks.objective == pytest.approx(grouped.objective, rel=2e-6)
+
+
+@pytest.mark.parametrize("update", ["auto", "residual", "covariance"])
+@pytest.mark.parametrize("family", ["multinomial", "gaussian"])
+def test_a_working_set_that_stays_empty(family, update):
+    X, y = np.random.default_rng(0).normal(size=(30, 1)), np.arange(30) % 3
+    y = y if family == "multinomial" else np.eye(3)[y]
+    fit = riata.solve(X, y, 10.0, family=family, joint=True, fit_intercept=False, update=update)
+    assert fit.converged
+    assert not fit.coef.any()

@@ -137,7 +137,7 @@ class RidgeSpectrum:
     """From the squared singular values of the weighted rows, and their singular vectors.
 
     If `rough`, leverages that are slight come from float32 products, in half the time. A held-out
-    residual is then good to about 8 digits, and their mean square to 9 or more.
+    residual is then good to about 8 digits, and a mean of many usually to 10.
     """
 
     def __init__(self, rows: WeightedRows, alphas: Floats, rough: bool = False) -> None:
@@ -153,12 +153,7 @@ class RidgeSpectrum:
     def _most_rough_leverage(self) -> float:
         """Rounding in a leverage h is magnified by the columns' dependence, and by 1 / (1 - h)."""
         rows, (n, p) = self.rows, self.rows.design.shape
-        if (
-            not rows.tall
-            or rows.design.is_sparse
-            or len(self.values) < p
-            or n * p * p < LEAST_ROUGH
-        ):
+        if not _may_be_rough(rows) or len(self.values) < p:
             return 0
         inflation = rows.gram.diagonal() @ np.einsum("ij,ij->i", self.vectors, self.vectors) / p
         most = SLIGHT / (SLIGHT + inflation**0.5)
@@ -173,7 +168,8 @@ class RidgeSpectrum:
         X, weight = self.rows.design.values[band], self.rows.data.weight[band]
         with np.errstate(all="ignore"):  # what float32 cannot hold is done again
             leverages = of_rows(X, weight, np.float32)
-        if (again := ~(leverages[:, 0] <= self.most_rough)).any():
+        most = self.most_rough * (1 - self.rows.mean_leverage[band])
+        if (again := ~(leverages[:, 0] <= most)).any():
             leverages[again] = of_rows(X[again], weight[again], np.float64)
         return leverages
 
@@ -259,6 +255,12 @@ def _divide(residual: Floats, free_leverage: Floats, root: Floats) -> Floats:
     return residual / scale[:, None]
 
 
+def _may_be_rough(rows: WeightedRows) -> bool:
+    """Whether X is dense and large, and so tall that a typical leverage may be slight."""
+    n, p = rows.design.shape
+    return not rows.design.is_sparse and n * SLIGHT > 2 * p and n * p * p >= LEAST_ROUGH
+
+
 def _forms_by_root(rows: WeightedRows) -> float:
     """Nanoseconds to multiply tall X by a triangle, and to sum the squares."""
     (n, p), design = rows.design.shape, rows.design
@@ -279,7 +281,7 @@ def leave_one_out_fits(
     size, (n, p), design = len(rows.gram), rows.design.shape, rows.design
     forms = rows.tall * min(_forms_by_root(rows), _forms_by_entries(rows))
     basis = rows.tall * (design.size * p * (0.25 if design.is_sparse else 0.045) + 2.5 * n * p)
-    if rough and not design.is_sparse and n > 25 * p and n * p * p >= LEAST_ROUGH:
+    if rough and _may_be_rough(rows):
         basis *= 0.6
     cheap = len(alphas) * (forms + 0.025 * size**3) < basis + (0.2 * size + 50) * size**2
     if cheap and rows.resolves(alphas.min()):

@@ -21,7 +21,8 @@ def exact_residual(double tol):
 
 cdef class Certificate(Arena):
     """`violation` is the largest distance from a correlation to the penalty's subgradients, over
-    the column's length and `reference`, the length of the null residual.
+    the column's length and `reference`, the length of the null residual. `distance` is the same
+    without `reference`. The last `gap` is remembered, with its `gap_scale`.
 
     A correlation carries a rounding error of `noise` times its column's length. Within that
     distance of a subgradient, it is taken to be one: this is the floor of every tolerance.

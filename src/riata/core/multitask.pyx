@@ -166,7 +166,7 @@ cdef class TaskPreconditioner(Preconditioner):
         cdef double solving = product_cost(plan.size / self.n_tasks, self.n_tasks)
         if not self.penalty.curved:
             return plan.cost / horizon + 6 * solving
-        return (1.5 + 3.5 / horizon) * self.price(plan.size, 0).cost + 24 * (150 + solving)
+        return (1.5 + 3.5 / horizon) * self.price(plan.size, 0).cost + 14 * (260 + solving)
 
     cdef void reset(self) noexcept nogil:
         Preconditioner.reset(self)

@@ -250,13 +250,13 @@ cdef class GroupNorm(Penalty):
 
     cdef void add_curvature(self, const Block* block, const double* w, const double* d,
                             double* out) noexcept nogil:
-        # (l1 / |w|) (I - w w' / |w|**2) + l2 I
+        # (l1 / |w|) (I - w w' / |w|**2) + l2 I. Rounding must not leave it indefinite.
         cdef double square = inner(block.size, w, w), bend = 0, along = 0
         cdef Py_ssize_t i
-        if square > 0:
+        if square > 0 and block.size > 1:
             bend, along = self.alpha * block.l1 / sqrt(square), inner(block.size, w, d) / square
         for i in range(block.size):
-            out[i] += bend * (d[i] - along * w[i]) + self.alpha * block.l2 * d[i]
+            out[i] += bend * (d[i] * (1 + 1e-14) - along * w[i]) + self.alpha * block.l2 * d[i]
 
     cdef double room(self, const Block* block, const double* w, const double* d) noexcept nogil:
         """A step seldom meets zero itself, so stop where it has nothing left along w."""
@@ -264,3 +264,7 @@ cdef class GroupNorm(Penalty):
         if approach <= 0 or self.alpha * block.l1 == 0:
             return INFINITY
         return inner(block.size, w, w) / approach
+
+    cdef void land(self, const Block* block, double* w, const double* d) noexcept nogil:
+        if block.size == 1:  # then it does meet zero
+            w[0] = 0

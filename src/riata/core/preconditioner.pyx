@@ -8,7 +8,8 @@ cdef double LEAST_JITTER = 1e-12, MOST_JITTER = 1e-5
 
 cdef class Preconditioner(Arena):
     """The factor is exact for the lasso. Otherwise the penalty's curvature in it goes stale, and
-    it is rebuilt once the `waste` in extra iterations would have paid for that.
+    it is rebuilt once the `waste` in extra iterations would have paid for that. It was begun
+    at this `alpha`.
 
     The diagonal is raised by a relative `jitter`. Along dependent columns a Newton step is then
     very long, and ends where one of them reaches zero, as a simplex pivot would.

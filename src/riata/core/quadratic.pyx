@@ -195,7 +195,9 @@ cdef class CovarianceUpdates(Quadratic):
         """Take over from another model. The state's first `n_current` entries are up to date."""
         cdef Py_ssize_t size = self.working_set.size
         self.reserve(&self.state, size)
-        source.read(source.state, self.working_set.every + n_current, size - n_current, self.state)
+        if n_current < size:  # or the source need not have been started
+            source.read(source.state, self.working_set.every + n_current, size - n_current,
+                        self.state)
         return self.extend(self.working_set.every, self.n_cached(), size)
 
     cdef int extend(self, const Py_ssize_t* variables, Py_ssize_t first,

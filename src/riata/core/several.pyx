@@ -1,7 +1,7 @@
 """Products of a few vectors with lines of X, read where they are. Built once per instruction set.
 
 A line is a row or a column, whichever is contiguous. A NULL list of `chosen` lines stands for all,
-which are then taken to be far from the cache.
+which are then taken to be far from the cache. The same tiles serve a small Cholesky factor.
 """
 
 from libc.math cimport sqrt

@@ -29,9 +29,9 @@ cdef void visit(Sweeper sweeper, Model model, Py_ssize_t first, Py_ssize_t stop)
     cdef double z, alpha = sweeper.penalty.alpha
     for i in range(first, stop):
         block = &sweeper.working_set.blocks[sweeper.awake[i]]
-        v = block.start
+        # With one output and no groups, a block, its variable and its slot have the same number.
+        v = sweeper.awake[i] if Model is SparseUpdates else block.start
         if Model is SparseUpdates:
-            v = sweeper.awake[i]  # which is the number of its variable and of its slot too
             z = sparse_correlation(model, v, v, 0)
         elif block.size == 1:
             model.correlations(v, 1, &z)
@@ -79,8 +79,9 @@ cdef inline void visit_tasks(Sweeper sweeper, Py_ssize_t K, Py_ssize_t first,
 
 @cython.final
 cdef class Sweeper(Arena):
-    """Two pairings of model and penalty have such short updates that calls would double their
-    cost. Those are inlined: `sparse` under the elastic net, and `tasks` under a norm.
+    """Where calls would double the cost of an update, the model and the penalty are inlined.
+
+    Those models are `sparse`, under the elastic net, and `tasks`, under a norm; otherwise None.
     """
 
     def __init__(self, Certificate certificate, Quadratic by_residual, Quadratic by_covariance,

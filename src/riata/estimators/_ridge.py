@@ -120,7 +120,7 @@ class RidgeCV(Regressor, Scored):
     Attributes
     ----------
     alpha_, best_score_ : float or ndarray of shape (n_targets,)
-        On large dense X, a leave-one-out score has about 9 good digits unless results are stored.
+        On large dense X, a leave-one-out score has about 8 good digits unless results are stored.
     cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
         The weighted squared errors or, with `scoring`, the predictions.
     coef_, intercept_, n_features_in_, feature_names_in_
