@@ -1,8 +1,8 @@
 project(
   'riata', 'c', 'cython',
-  version: '0.1.0',
+  version: '0.2.0.dev0',
   license: 'BSD-3-Clause',
-  meson_version: '>=1.4',
+  meson_version: '>=1.13',
   default_options: ['buildtype=release'],
 )
 
@@ -12,6 +12,7 @@ cc = meson.get_compiler('c')
 add_project_arguments(
   '-Xboundscheck=' + get_option('checked').to_string('True', 'False'),
   '-Xwraparound=False', '-Xcdivision=True', '-Xcpow=True', '-Xauto_pickle=False',
+  '-Xfreethreading_compatible=True',
   language: 'cython',
 )
 # These change no result; they let the compiler vectorise square roots and selections.

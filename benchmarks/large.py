@@ -18,6 +18,9 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+lazy import dask.array as da
+lazy from dask_glm import algorithms, families
+lazy from distributed import Client
 
 import riata
 
@@ -104,10 +107,6 @@ def huge():
 
 def dask():
     """dask-glm is given more iterations until it is within 1e-6 of the null objective."""
-    import dask.array as da
-    from dask_glm import algorithms, families
-    from distributed import Client
-
     X, height = np.ascontiguousarray(dense(200_000, 100, 0.7)), 25_000
     cluster = dict(n_workers=2, threads_per_worker=1, silence_logs=logging.ERROR)
     with Client(host="127.0.0.1", dashboard_address=None, **cluster):

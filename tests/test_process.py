@@ -1,5 +1,6 @@
 """How a fit behaves as part of a process: signals, threads, forks, memory and imports."""
 
+import importlib.metadata
 import os
 import subprocess
 import sys
@@ -67,6 +68,7 @@ def test_random_selection_is_seeded_per_call():
 @posix_only
 def test_a_forked_child_can_fit():
     printed = run("""
+import importlib.metadata
 import os
 X, y = rng.standard_normal((8000, 100)), rng.standard_normal(8000)
 before = riata.path(X, y, n_threads=2).objective
@@ -132,7 +134,7 @@ def test_import_needs_only_numpy_and_scipy():
     printed = run("""
 import sys
 riata.cross_validate(rng.random((20, 3)), rng.random(20))
-print(*{"sklearn", "pandas", "matplotlib", "tqdm", "dask"} & set(sys.modules))
+print(*{"sklearn", "pandas", "matplotlib", "tqdm", "dask", "narwhals"} & set(sys.modules))
 sys.modules["sklearn"] = None
 try:
     riata.Lasso
@@ -151,3 +153,34 @@ print(riata.core.SIMD, *riata.path(X, X[:, 0] > X[:, 1], 20, family="binomial").
     default, chosen = run(code), run(code, RIATA_SIMD=build)
     assert chosen[0] == build
     np.testing.assert_allclose(np.array(chosen[1:], float), np.array(default[1:], float), rtol=1e-9)
+
+
+def test_overlapping_fits_give_the_blas_threads_back():
+    printed = run(
+        """
+import threading, threadpoolctl
+from concurrent.futures import ThreadPoolExecutor
+X = rng.standard_normal((300, 100))
+threads = lambda: {library["num_threads"] for library in threadpoolctl.threadpool_info()}
+first_in, second_in, first_out = (threading.Event() for _ in range(3))
+def fit(entered, awaited):
+    riata.solve(X, X[:, 0], 0.1, callback=lambda _: entered.set() or not awaited.wait())
+before = threads()
+with ThreadPoolExecutor(2) as pool:
+    first = pool.submit(fit, first_in, second_in)
+    first_in.wait()
+    second = pool.submit(fit, second_in, first_out)
+    first.result()
+    print(threads() == {1})
+    first_out.set(), second.result()
+    print(threads() == before)
+    with threadpoolctl.threadpool_limits(1):  # while the pool's threads are still alive
+        print(threads() == {1})
+""",
+        OPENBLAS_NUM_THREADS="2",
+    )
+    assert printed == ["True"] * 3
+
+
+def test_the_version_is_the_installed_one():
+    assert riata.__version__ == importlib.metadata.version("riata")

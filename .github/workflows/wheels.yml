@@ -13,7 +13,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version: "3.15"
       - run: pip install cibuildwheel && cibuildwheel --output-dir dist
       - uses: actions/upload-artifact@v4
         with:

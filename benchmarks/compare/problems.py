@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import huber, logsumexp, xlogy
+lazy from sklearn.datasets import load_svmlight_file
 
 import riata
 
@@ -102,8 +103,6 @@ def from_file(name, family, **arguments):
             X = sp.csc_array(parts, tuple(data["shape"]))
         y = data["y"]
     else:
-        from sklearn.datasets import load_svmlight_file
-
         X, y = load_svmlight_file(name)
         X = sp.csr_array((X.data, X.indices.astype("i4"), X.indptr.astype("i4")), X.shape)
     if family in ("binomial", "multinomial", "squared_hinge"):

@@ -1,8 +1,9 @@
 """Fast, certified lasso, ridge and elastic net for regression and classification."""
 
-from importlib import import_module
-from pathlib import Path as _Folder
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from importlib.metadata import version as _version
+lazy from importlib.util import find_spec as _find_spec
+lazy from pathlib import Path as _Folder
 
 from ._design import Design
 from ._families import Family
@@ -12,16 +13,15 @@ from ._options import Options
 from ._problem import Iteration
 from ._results import Fit, Path
 from ._tracing import ConvergenceWarning
-
-if TYPE_CHECKING:
-    from ._batch import Batch, solve_many, solve_many_gram
-    from ._criteria import information_criteria
-    from ._gram import path_gram, solve_gram
-    from ._leave_one_out import leave_one_out
-    from ._selection import CrossValidation, InformationCriteria
-    from ._stream import path_stream, solve_stream
-    from ._two_stage import adaptive_lasso, relaxed_lasso
-    from ._validation import cross_validate
+lazy from . import estimators as _estimators
+lazy from ._batch import Batch, solve_many, solve_many_gram
+lazy from ._criteria import information_criteria
+lazy from ._gram import path_gram, solve_gram
+lazy from ._leave_one_out import leave_one_out
+lazy from ._selection import CrossValidation, InformationCriteria
+lazy from ._stream import path_stream, solve_stream
+lazy from ._two_stage import adaptive_lasso, relaxed_lasso
+lazy from ._validation import cross_validate
 
 __all__ = [
     "Batch",
@@ -55,17 +55,6 @@ __all__ = [
     "solve_stream",
 ]
 
-# Loaded on first use, to keep the import short.
-_LATER = {
-    "_batch": ("Batch", "solve_many", "solve_many_gram"),
-    "_criteria": ("information_criteria",),
-    "_gram": ("path_gram", "solve_gram"),
-    "_leave_one_out": ("leave_one_out",),
-    "_selection": ("CrossValidation", "InformationCriteria"),
-    "_stream": ("path_stream", "solve_stream"),
-    "_two_stage": ("adaptive_lasso", "relaxed_lasso"),
-    "_validation": ("cross_validate",),
-}
 _ESTIMATORS = (
     "ElasticNet", "ElasticNetCV", "GLM", "GLMCV", "GroupLasso", "Lasso", "LassoCV", "LinearSVC",
     "LogisticRegression", "LogisticRegressionCV", "MultiTaskElasticNet", "MultiTaskElasticNetCV",
@@ -80,18 +69,13 @@ def get_include() -> str:
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _LATER.items():
-        if name in names:
-            return globals().setdefault(name, getattr(import_module(f".{module}", __name__), name))
+    if name == "__version__":
+        return _version(__name__)
     if name not in _ESTIMATORS:
         raise AttributeError(f"module 'riata' has no attribute {name!r}")
-    try:
-        import sklearn  # noqa: F401
-    except ImportError as error:
-        raise ImportError(f"riata.{name} needs scikit-learn: pip install scikit-learn") from error
-    from . import estimators
-
-    return getattr(estimators, name)
+    if _find_spec("sklearn") is None:
+        raise ImportError(f"riata.{name} needs scikit-learn: pip install scikit-learn")
+    return getattr(_estimators, name)
 
 
 def __dir__() -> list[str]:

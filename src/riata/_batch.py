@@ -139,7 +139,7 @@ def solve_many_gram(
     return batch if yy is not None else replace(batch, objective=batch.objective - squares / 2)
 
 
-Parts = Callable[[int], tuple[View, loss.Loss, Floats | None]]
+type Parts = Callable[[int], tuple[View, loss.Loss, Floats | None]]
 
 
 def _gram_parts(problem: Problem, xy: Floats, yy: Floats) -> Parts:

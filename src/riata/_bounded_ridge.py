@@ -35,7 +35,7 @@ class DualNewton:
         self.theta = np.zeros(len(self.y))
 
     @classmethod
-    def of(cls, problem: Problem) -> "DualNewton | None":
+    def of(cls, problem: Problem) -> DualNewton | None:
         settings = problem.settings
         if not problem.is_wide_ridge() or type(settings.family) is not Gaussian:
             return None

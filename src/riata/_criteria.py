@@ -4,6 +4,7 @@ from typing import Any, Unpack
 
 import numpy as np
 import scipy.sparse as sp
+lazy from scipy.special import betaln
 
 from ._data import Data
 from ._fit import path as fit_path
@@ -38,8 +39,6 @@ def information_criteria(
         As in `path`.
     ebic_gamma : float in [0, 1]
     """
-    from scipy.special import betaln
-
     ebic_gamma, settings = as_real(ebic_gamma, "ebic_gamma", 0, 1), Settings.of(options)
     data = Data.of(X, y, settings)
     path = fit_path(data.design, y, alphas, alpha_min_ratio, max_nonzero, **options)

@@ -26,7 +26,7 @@ class Data:
     thin_shift: Floats | None = None
 
     @classmethod
-    def of(cls, X: Any, y: Any, settings: Settings) -> "Data":
+    def of(cls, X: Any, y: Any, settings: Settings) -> Data:
         design, family = Design.of(X), settings.family
         n_rows, n_features = design.shape
         settings.align(design.feature_names)
@@ -61,16 +61,16 @@ class Data:
         """What least squares fits."""
         return self.y if self.offset is None else self.y - self.offset
 
-    def on(self, design: Design, schema: Schema) -> "Data":
+    def on(self, design: Design, schema: Schema) -> Data:
         """The same rows, with other columns."""
         return Data(design, schema, self.y, self.weight, self.uniform, self.offset)
 
-    def reweighted(self, counts: np.ndarray) -> "Data":
+    def reweighted(self, counts: np.ndarray) -> Data:
         """The same data with each row counted so many times; X is shared."""
         weight = self.weight * counts
         return replace(self, weight=weight / weight.sum(), uniform=False)
 
-    def of_weighted_rows(self) -> "Data":
+    def of_weighted_rows(self) -> Data:
         """A copy without the rows that have no weight."""
         rows = np.flatnonzero(self.weight)
         design, weight = Design.of(self.design.take(rows, None)), self.weight[rows]
@@ -78,7 +78,7 @@ class Data:
         uniform = bool(weight.min() == weight.max())
         return Data(design, self.schema, self.y.take(rows, axis=1), weight, uniform, offset)
 
-    def held_out(self, validation: Any) -> tuple["Data", Any]:
+    def held_out(self, validation: Any) -> tuple[Data, Any]:
         """New rows for the same model, from (X, y) or (X, y, offset); and their y as given."""
         if not isinstance(validation, (tuple, list)) or len(validation) not in (2, 3):
             raise ValueError("validation must be (X, y) or (X, y, offset)")

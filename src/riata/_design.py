@@ -13,6 +13,7 @@ from .core.csc import CscMatrix
 from .core.csr import CsrMatrix
 from .core.dense import DenseMatrix
 from .core.monitor import Monitor
+lazy from ._blocks import RowBlocks
 
 BAND = 2**20  # entries of dense X that are converted together
 FEW_TAKEN = 16  # columns for each that is taken, from which a compiled gather from CSR pays
@@ -40,7 +41,7 @@ class Design:
     matrix: Any
     is_operator = is_remote = False
 
-    def __new__(cls, X: Any = None) -> "Design":
+    def __new__(cls, X: Any = None) -> Design:
         if type(X) is not np.ndarray and cls is Design:
             source = X.values if isinstance(X, Design) else X
             if hasattr(source, "rmatvec"):
@@ -54,7 +55,7 @@ class Design:
         self.require_finite()
 
     @classmethod
-    def of(cls, X: Any, to_multiply: bool = False) -> "Design":
+    def of(cls, X: Any, to_multiply: bool = False) -> Design:
         """A design whose values are not checked yet: a fit's first pass does that.
 
         If it is only `to_multiply` with, the product checks its indices too.
@@ -113,7 +114,7 @@ class Design:
         return self.values.tocsr() if self.is_sparse else self.values
 
     @cached_property
-    def transposed(self) -> "Design":
+    def transposed(self) -> Design:
         """X.T in the same memory, for `times`."""
         return Design.of(self.values.T, to_multiply=True)
 
@@ -183,7 +184,7 @@ class Design:
         bands = np.array_split(self.values, self.size // BAND)  # NumPy would widen all of X
         return np.concatenate([band @ right for band in bands])
 
-    def shifted(self, columns: np.ndarray, row: int) -> tuple["Design", Floats]:
+    def shifted(self, columns: np.ndarray, row: int) -> tuple[Design, Floats]:
         """Sparse X with `row`'s values subtracted from some columns, and what was subtracted."""
         shift = np.where(columns, self.values[[row]].toarray()[0], 0.0).astype(np.float64)
         cached = self.cache.get("shifted")
@@ -208,7 +209,7 @@ class Design:
 class Part:
     """Some rows and columns of an implicit design, as far as multiplying goes."""
 
-    design: "ImplicitDesign"
+    design: ImplicitDesign
     rows: Any
     columns: np.ndarray
     shape: tuple[int, int]
@@ -259,8 +260,6 @@ class DaskDesign(ImplicitDesign):
     is_remote = True
 
     def _adopt(self, X: Any, to_multiply: bool = False) -> None:
-        from ._blocks import RowBlocks
-
         if np.isnan(X.shape).any():
             raise ValueError("X has unknown chunk sizes: call X.compute_chunk_sizes() first")
         super()._adopt(X)

@@ -13,7 +13,7 @@ from ._moments import gram_matrix, is_tiny, row_products
 from ._options import Settings
 from ._views import Statistics, centre_rows, correlate, monitor_for, view_of
 
-Solution = tuple[Floats, Floats, np.ndarray]  # each target's coefficients, intercept and steps
+type Solution = tuple[Floats, Floats, np.ndarray]  # each target's coefficients, intercept and steps
 
 
 def lift_of(gram: Floats) -> float:

@@ -186,7 +186,7 @@ class Spread:
     mean: Any
     variance: Any
 
-    def __add__(self, other: "Spread") -> "Spread":
+    def __add__(self, other: Spread) -> Spread:
         if not self.total or not other.total:
             return self if self.total else other
         total, apart = self.total + other.total, other.mean - self.mean

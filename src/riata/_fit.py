@@ -8,13 +8,14 @@ import numpy as np
 
 from ._correcting import correct_draft
 from ._data import Data
+from ._grid import Grid, next_stop
 from ._inputs import Floats, as_count, as_real, as_vector
 from ._options import Options, Settings
 from ._posing import pose_any
 from ._results import Fit, Path, Schema
 from ._scoring import Scorer
 from ._threads import serial_blas
-from ._tracing import Grid, Tracer, next_stop, progress_bar, trace_one, warn_if_short
+from ._tracing import Tracer, progress_bar, trace_one, warn_if_short
 from .core.api import solve_plain
 
 _FLOAT = np.dtype(np.float64)

@@ -7,7 +7,7 @@ import numpy as np
 from ._data import Data
 from ._inputs import as_count, as_labels
 
-Split = tuple[np.ndarray, np.ndarray]
+type Split = tuple[np.ndarray, np.ndarray]
 
 
 def make_splits(cv: Any, groups: Any, data: Data, y: Any, seed: int) -> list[Split]:

@@ -19,7 +19,7 @@ from .core.newton import Status
 from .core.proximal import Proximal
 from .core.solve import NULL_RIDGE_SHARE
 
-Summary = tuple[float, float, float, float]  # objective, loss, gap, optimality residual
+type Summary = tuple[float, float, float, float]  # objective, loss, gap, optimality residual
 
 
 @dataclass

@@ -6,11 +6,12 @@ from typing import Any, Unpack
 import numpy as np
 
 from ._families import Gaussian
+from ._grid import Grid
 from ._inputs import Floats, as_floats, as_numbers, as_real
 from ._options import Options, Settings
 from ._problem import Problem, pose_gram
 from ._results import Fit, Path, Schema
-from ._tracing import Grid, trace_one, trace_path
+from ._tracing import trace_one, trace_path
 
 
 def solve_gram(Q: Any, q: Any, alpha: float, yy: Any = None, **options: Unpack[Options]) -> Fit:

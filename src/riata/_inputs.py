@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 
 def as_array(value: Any, name: str) -> NDArray[Any]:

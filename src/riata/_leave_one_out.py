@@ -19,7 +19,7 @@ from ._views import monitor_for
 from .core.inverse import invert_root, multiply_out
 from .core.leverage import dense_forms, sparse_forms
 
-Condense = Callable[[Floats], Floats]
+type Condense = Callable[[Floats], Floats]
 
 BAND = 2**17  # entries of a product with X that stay in the cache
 MOST_CANCELLING = 1e6  # of a sum's terms, over what it leaves of 1

@@ -36,7 +36,7 @@ class Moments:
     xy: Floats  # (n_outputs, n_features)
     yy: float  # summed over the outputs
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         """Pool two sets of rows. Only differences of means are squared, so nothing cancels."""
         if not self.total or not other.total:
             return self if self.total else other
@@ -53,7 +53,7 @@ class Moments:
         )
 
     @classmethod
-    def of_sums(cls, sums: Floats, origin: Floats, n_features: int) -> "Moments":
+    def of_sums(cls, sums: Floats, origin: Floats, n_features: int) -> Moments:
         """From the `RowProducts` of the rows [x, y, 1], x and y less `origin`."""
         p, n_outputs = n_features, len(origin) - n_features
         mean, xx, xy = origin.copy(), np.empty((p, p)), np.empty((n_outputs, p))
@@ -69,7 +69,7 @@ class Moments:
         spread = np.maximum(self.yy + np.einsum("ij,ij->i", slope, coef), 0)
         return spread + np.einsum("ij,ij->i", bias, bias)
 
-    def about_zero(self) -> "Moments":
+    def about_zero(self) -> Moments:
         """The moments of a model with no intercept."""
         x, y = self.x_mean, self.y_mean
         products = self.xx + np.outer(x, x), self.xy + np.outer(y, x), self.yy + float(y @ y)

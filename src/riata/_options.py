@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
+lazy from difflib import get_close_matches
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -162,12 +163,10 @@ class Settings:
                 raise ValueError(f"{option} is labelled, but not with the columns of X")
 
     @classmethod
-    def of(cls, options: Any) -> "Settings":
+    def of(cls, options: Any) -> Settings:
         settings = cls()
         for name, value in options.items():
             if name not in Options.__annotations__:
-                from difflib import get_close_matches
-
                 near = get_close_matches(name, Options.__annotations__, 1, 0.5)
                 hint = f"did you mean {near[0]!r}? See" if near else "see"
                 raise TypeError(f"unknown option {name!r}; {hint} help(riata.Options)")

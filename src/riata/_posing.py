@@ -3,6 +3,8 @@
 from ._data import Data
 from ._options import Settings
 from ._problem import Problem, pose
+lazy from ._distributed import pose_distributed
+lazy from ._gradient import pose_gradient
 
 
 def pose_any(
@@ -13,13 +15,9 @@ def pose_any(
     if gradient and settings.solver == "coordinate":
         raise ValueError("a LinearOperator and batch_size need solver='gradient'")
     if gradient or settings.solver == "gradient":
-        from ._gradient import pose_gradient
-
         if design.is_remote:
             raise ValueError("gradient methods do not take a Dask array")
         return pose_gradient(data, settings)
     if design.is_remote:
-        from ._distributed import pose_distributed
-
         return pose_distributed(data, settings)
     return pose(data, settings, n_alphas, lowest, may_draft)

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from ._design import Design
 from ._families import Family
 from ._inputs import Floats, as_choice, as_offset
+lazy from ._plots import plot_path
 
-Kind = Literal["response", "link", "class"]
+type Kind = Literal["response", "link", "class"]
 
 
 class Frozen:
@@ -269,8 +270,6 @@ class Path(Model):
 
         Only the 300 largest are drawn.
         """
-        from ._plots import plot_path
-
         return plot_path(self, ax, n_labels)
 
     def __repr__(self) -> str:

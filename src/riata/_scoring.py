@@ -38,7 +38,7 @@ class Rows:
 
 
 # A loss for each fit, from linear predictors that are (n_outputs, n_fits, n_rows).
-Score = Callable[[Rows, Floats], Floats]
+type Score = Callable[[Rows, Floats], Floats]
 
 
 def _fit_by_fit(function: Callable[[Rows, Floats], float]) -> Score:

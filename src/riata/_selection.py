@@ -7,6 +7,7 @@ import numpy as np
 
 from ._inputs import Floats, as_choice
 from ._results import Fit, Frozen, Path
+lazy from ._plots import plot_validation
 
 
 def mean_over_folds(loss: Floats, weights: Floats) -> Floats:
@@ -43,7 +44,7 @@ class CrossValidation(Frozen):
     scoring: str
     l1_ratio: float
     blend: float = 1.0
-    alternatives: tuple["CrossValidation", ...] = ()
+    alternatives: tuple[CrossValidation, ...] = ()
 
     @property
     def loss_name(self) -> str:
@@ -100,8 +101,6 @@ class CrossValidation(Frozen):
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the training and held-out curves on matplotlib axes, and return the axes."""
-        from ._plots import plot_validation
-
         return plot_validation(self, ax)
 
     def __repr__(self) -> str:

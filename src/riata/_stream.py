@@ -8,15 +8,16 @@ import numpy as np
 
 from ._data import Data
 from ._families import Gaussian
+from ._grid import Grid
 from ._inputs import as_floats, as_real
 from ._moments import moments_of
 from ._options import Options, Settings
 from ._problem import Problem, pose_moments
 from ._results import Fit, Path
 from ._threads import serial_blas
-from ._tracing import Grid, trace_one, trace_path
+from ._tracing import trace_one, trace_path
 
-Chunks = Iterable[tuple[Any, ...]]
+type Chunks = Iterable[tuple[Any, ...]]
 
 
 def solve_stream(chunks: Chunks, alpha: float, **options: Unpack[Options]) -> Fit:

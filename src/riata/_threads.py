@@ -4,10 +4,10 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeVar
+from functools import cached_property
+lazy from concurrent.futures import ThreadPoolExecutor
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+lazy from threadpoolctl import OpenBLASController, ThreadpoolController
 
 SMALL = 20_000  # entries of X below which threads cost more than they save
 WORTH_THREADS = 4e7  # multiplications in BLAS that pay for starting a pool
@@ -19,7 +19,7 @@ def thread_count(n_threads: int | None) -> int:
         return 1  # already in a pool
     if n_threads is not None:
         return n_threads
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def is_cancelled() -> bool:
@@ -27,7 +27,7 @@ def is_cancelled() -> bool:
     return hasattr(_worker, "cancelled") and _worker.cancelled.is_set()
 
 
-def map_threads(
+def map_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int | None
 ) -> list[Result]:
     """`map` over a pool. An error or Ctrl-C cancels the work that is still running."""
@@ -35,8 +35,6 @@ def map_threads(
     n_threads = min(thread_count(n_threads), len(items))
     if n_threads <= 1:
         return [function(item) for item in items]
-    from concurrent.futures import ThreadPoolExecutor
-
     cancelled = threading.Event()
     with ThreadPoolExecutor(n_threads, "riata", setattr, (_worker, "cancelled", cancelled)) as pool:
         try:
@@ -46,21 +44,24 @@ def map_threads(
 
 
 class _BlasLimit:
-    """The limit is process-wide, so concurrent fits share it: the last one out restores it."""
+    """The limit is process-wide, so concurrent fits share it: the last one out restores it.
+
+    threadpoolctl lets only the thread that first set OpenBLAS's limit change it. The first fit in
+    and the last one out may be on different threads, so each gives that control up at once.
+    """
 
     def __init__(self) -> None:
-        self.controller: Any = None
-        self.limiter: Any = None
         self.lock, self.users = threading.Lock(), 0
+
+    @cached_property
+    def controller(self) -> ThreadpoolController:
+        return ThreadpoolController().select(user_api="blas")
 
     def __enter__(self) -> None:
         with self.lock:
-            if self.controller is None:
-                from threadpoolctl import ThreadpoolController
-
-                self.controller = ThreadpoolController().select(user_api="blas")
             if self.users == 0:
                 self.limiter = self.controller.limit(limits=1)
+                OpenBLASController.clear_controlling_thread()
             self.users += 1
 
     def __exit__(self, *exception: object) -> None:
@@ -68,6 +69,7 @@ class _BlasLimit:
             self.users -= 1
             if self.users == 0:
                 self.limiter.restore_original_limits()
+                OpenBLASController.clear_controlling_thread()
 
     def renew_lock(self) -> None:
         self.lock = threading.Lock()

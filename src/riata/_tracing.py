@@ -1,15 +1,19 @@
 """Runs the compiled path loop, and turns what it stores into results."""
 
+import os
 import sys
 import warnings
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
+lazy from importlib.util import find_spec
 
 import numpy as np
 import scipy.sparse as sp
+lazy from tqdm.auto import tqdm
 
 from ._bounded_ridge import DualNewton
-from ._inputs import Floats, as_count, as_floats, as_real
+from ._grid import Grid
+from ._inputs import Floats, as_count
 from ._problem import Problem
 from ._results import Fit, Path
 from ._threads import serial_blas
@@ -17,48 +21,13 @@ from ._wide_ridge import reduce_ridge
 from .core.newton import Status
 from .core.stored import spread_rows, subtract_products
 
-DEFAULT_ALPHAS = 100
-LEAST_EXTENSION = 10  # alphas
+PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
 
 class ConvergenceWarning(UserWarning):
     """A fit stopped before it met its tolerance."""
 
     __module__ = "riata"
-
-
-class Grid:
-    """The alphas that were asked for. An automatic grid waits for alpha_max."""
-
-    def __init__(self, alphas: Any, min_ratio: float | None, shape: tuple[int, int]) -> None:
-        self.is_default = alphas is None and min_ratio is None
-        self.given: Floats | None = None
-        self.min_ratio = 1e-2 if shape[1] > shape[0] else 1e-4
-        if alphas is None or isinstance(alphas, (int, np.integer)):
-            self.count = as_count(DEFAULT_ALPHAS if alphas is None else alphas, "alphas", 1)
-            if min_ratio is not None:
-                self.min_ratio = as_real(min_ratio, "alpha_min_ratio", 1e-300, 1)
-            return
-        if min_ratio is not None:
-            raise ValueError("alpha_min_ratio shapes an automatic grid, but alphas were given")
-        given = np.atleast_1d(as_floats(alphas, "alphas"))
-        if given.ndim != 1 or not given.size or given.min() < 0:
-            raise ValueError("alphas must be a count, or a non-empty list with no negative alpha")
-        self.given, self.count = np.sort(given)[::-1].copy(), len(given)
-
-    @property
-    def lowest(self) -> float:
-        return 0.0 if self.given is None else float(self.given[-1])
-
-    def below(self, alpha_max: float) -> Floats:
-        return (alpha_max or 1.0) * self.min_ratio ** np.linspace(0, 1, self.count)
-
-    def extended(self, alphas: Floats) -> Floats:
-        """The default grid, a little longer: fits get dear down there. It ends two decades on."""
-        per_decade = round((self.count - 1) / -np.log10(self.min_ratio))
-        added = len(alphas) - self.count
-        count = min(max(added, LEAST_EXTENSION), 2 * per_decade - added)
-        return np.append(alphas, alphas[-1] * 0.1 ** (np.arange(1, count + 1) / per_decade))
 
 
 class Tracer:
@@ -186,18 +155,11 @@ def trace_path(problem: Problem, grid: Grid, max_nonzero: int | None) -> Path:
     return path
 
 
-def next_stop(best: int, patience: int | None, count: int) -> int:
-    """How far a grid must be fitted before early stopping could end it."""
-    return count if patience is None else min(best + patience + 1, count)
-
-
 def progress_bar(total: int, wanted: bool) -> AbstractContextManager[Any]:
     if not wanted:
         return nullcontext()
-    try:
-        from tqdm.auto import tqdm
-    except ImportError as error:
-        raise ImportError("progress=True needs tqdm: pip install tqdm") from error
+    if find_spec("tqdm") is None:
+        raise ImportError("progress=True needs tqdm: pip install tqdm")
     return tqdm(total=total, unit="fit")
 
 
@@ -215,7 +177,6 @@ def warn_if_short(statuses: Any, wanted: bool | type[Warning]) -> None:
     if wanted and failures:
         which = "The fit" if len(statuses) == 1 else f"{len(failures)} of {len(statuses)} fits"
         advice = "; ".join(text for status, text in _ADVICE.items() if status in failures)
-        category, level = ConvergenceWarning if wanted is True else wanted, 1
-        while sys._getframe(level - 1).f_globals.get("__name__", "").startswith("riata."):
-            level += 1  # blame the caller
-        warnings.warn(f"{which} did not converge: {advice}.", category, level)
+        category = ConvergenceWarning if wanted is True else wanted
+        message = f"{which} did not converge: {advice}."
+        warnings.warn(message, category, skip_file_prefixes=(PACKAGE_FOLDER,))

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ._grid import Grid
 from ._inputs import as_floats, as_real
 from ._penalties import column_groups
 from ._problem import Problem
 from ._selection import CrossValidation
 from ._threads import serial_blas
-from ._tracing import Grid, Tracer
+from ._tracing import Tracer
 from ._validation import Search
 from ._views import Statistics
 

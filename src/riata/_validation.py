@@ -10,6 +10,7 @@ import numpy as np
 from ._data import Data
 from ._families import Gaussian, NoFiniteIntercept
 from ._folds import make_splits, partition_of
+from ._grid import Grid, next_stop
 from ._inputs import Floats, as_count, as_floats, as_real
 from ._moments import Moments, fold_moments
 from ._options import Options, Settings
@@ -21,7 +22,7 @@ from ._scoring import Scorer
 from ._selection import CrossValidation, mean_over_folds
 from ._storage import spare_memory, stored_for_speed
 from ._threads import map_threads, serial_blas, thread_count
-from ._tracing import Grid, Tracer, next_stop, progress_bar, warn_if_short
+from ._tracing import Tracer, progress_bar, warn_if_short
 
 FIT_BYTES = 64  # that a fit holds for each row and column
 

@@ -25,7 +25,7 @@ class Statistics(NamedTuple):
     gain: Floats
 
     @classmethod
-    def of(cls, view: View) -> "Statistics":
+    def of(cls, view: View) -> Statistics:
         centre, norm, product, *gain = view.statistics
         ones = np.ndarray(len(norm), float, _ONE, strides=(0,))  # `broadcast_to` is slow
         return cls(centre, norm, product, gain[0] if gain else ones)

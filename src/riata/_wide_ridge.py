@@ -53,7 +53,7 @@ def _reduction_pays(problem: Problem, design: Design, n_alphas: int, lowest: flo
     return cost < saving
 
 
-def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> "RowSpan | None":
+def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> RowSpan | None:
     """The reduced problem, if it applies and pays. `lowest` is None on an automatic grid."""
     settings, design = problem.settings, problem.design
     if not problem.is_wide_ridge() or settings.lower is not None or settings.upper is not None:

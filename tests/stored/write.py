@@ -101,7 +101,9 @@ def outputs(name, model, d):
             return [model.best("aic").predict(X), model.df]
         case riata.Fit() | riata.Path():
             kinds = ["link", "response"] + ["class"] * (model.classes is not None)
-            return [model.predict(X, offset, kind=k) for k in kinds for offset in (None, d["offset"])]
+            return [
+                model.predict(X, offset, kind=k) for k in kinds for offset in (None, d["offset"])
+            ]
     if "unfitted" in name:
         return [np.array(model.alpha)]
     return [getattr(model, method)(X) for method in ESTIMATOR_METHODS if hasattr(model, method)]

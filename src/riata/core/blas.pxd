@@ -1,72 +1,74 @@
 """The few BLAS and LAPACK calls in use, by value. Matrices are column-major."""
 
-from scipy.linalg.cython_blas cimport dgemm, dsyrk, dtrmm, dtrsm
+from scipy.linalg.cython_blas cimport blas_int, dgemm, dsyrk, dtrmm, dtrsm
 from scipy.linalg.cython_lapack cimport dlauu2, dpotrf, dpotrs, dsyev, dtrti2
 
 
-cdef inline void add_cross(int rows, int n_a, const double* a, int lda, int n_b, const double* b,
-                           int ldb, double* out, int ld) noexcept nogil:
+cdef inline void add_cross(blas_int rows, blas_int n_a, const double* a, blas_int lda, blas_int n_b,
+                           const double* b, blas_int ldb, double* out, blas_int ld) noexcept nogil:
     # out += a.T @ b
     cdef double one = 1
     dgemm("T", "N", &n_a, &n_b, &rows, &one, <double*>a, &lda, <double*>b, &ldb, &one, out, &ld)
 
 
-cdef inline void add_product(int n_a, int depth, const double* a, int lda, int n_b, const double* b,
-                             int ldb, double* out, int ld) noexcept nogil:
+cdef inline void add_product(blas_int n_a, blas_int depth, const double* a, blas_int lda,
+                             blas_int n_b, const double* b, blas_int ldb, double* out,
+                             blas_int ld) noexcept nogil:
     # out += a @ b
     cdef double one = 1
     dgemm("N", "N", &n_a, &n_b, &depth, &one, <double*>a, &lda, <double*>b, &ldb, &one, out, &ld)
 
 
-cdef inline void add_gram(bint transpose, int size, int depth, double sign, const double* a,
-                          int lda, double* out, int ld) noexcept nogil:
+cdef inline void add_gram(bint transpose, blas_int size, blas_int depth, double sign,
+                          const double* a, blas_int lda, double* out, blas_int ld) noexcept nogil:
     # tril(out) += sign * (a.T @ a if transpose else a @ a.T)
     cdef double one = 1
     cdef char mode = c"T" if transpose else c"N"
     dsyrk("L", &mode, &size, &depth, &sign, <double*>a, &lda, &one, out, &ld)
 
 
-cdef inline void divide_by_transpose(int rows, int size, double* lower, double* b,
-                                     int ld) noexcept nogil:
+cdef inline void divide_by_transpose(blas_int rows, blas_int size, double* lower, double* b,
+                                     blas_int ld) noexcept nogil:
     # b = b @ inv(lower.T)
     cdef double one = 1
     dtrsm("R", "L", "T", "N", &rows, &size, &one, lower, &ld, b, &ld)
 
 
-cdef inline bint factorise(int size, double* a, int ld) noexcept nogil:
+cdef inline bint factorise(blas_int size, double* a, blas_int ld) noexcept nogil:
     # a = cholesky(a); false unless a is positive definite
-    cdef int info
+    cdef blas_int info
     dpotrf("L", &size, a, &ld, &info)
     return info == 0
 
 
-cdef inline void multiply_by_lower(char side, char transpose, int rows, int width, double sign,
-                                   double* lower, double* b, int ld) noexcept nogil:
+cdef inline void multiply_by_lower(char side, char transpose, blas_int rows, blas_int width,
+                                   double sign, double* lower, double* b,
+                                   blas_int ld) noexcept nogil:
     # b = sign * (L @ b if side is "L" else b @ L), with L = tril(lower) or its transpose
     dtrmm(&side, "L", &transpose, "N", &rows, &width, &sign, lower, &ld, b, &ld)
 
 
-cdef inline void invert_lower(int size, double* a, int ld) noexcept nogil:
+cdef inline void invert_lower(blas_int size, double* a, blas_int ld) noexcept nogil:
     # tril(a) = inv(tril(a)), without blocks
-    cdef int info
+    cdef blas_int info
     dtrti2("L", "N", &size, a, &ld, &info)
 
 
-cdef inline void square_lower(int size, double* a, int ld) noexcept nogil:
+cdef inline void square_lower(blas_int size, double* a, blas_int ld) noexcept nogil:
     # tril(a) = tril(tril(a).T @ tril(a)), without blocks
-    cdef int info
+    cdef blas_int info
     dlauu2("L", &size, a, &ld, &info)
 
 
-cdef inline void solve_factorised(int size, int width, double* lower, int ld, double* b,
-                                  int ldb) noexcept nogil:
+cdef inline void solve_factorised(blas_int size, blas_int width, double* lower, blas_int ld,
+                                  double* b, blas_int ldb) noexcept nogil:
     # b = inv(lower @ lower.T) @ b
-    cdef int info
+    cdef blas_int info
     dpotrs("L", &size, &width, lower, &ld, b, &ldb, &info)
 
 
-cdef inline bint diagonalise(int size, double* a, double* values, double* work) noexcept nogil:
+cdef inline bint diagonalise(blas_int size, double* a, double* values, double* work) noexcept nogil:
     # values, a = eigh(a); work holds 3 * size
-    cdef int info, n_work = 3 * size
+    cdef blas_int info, n_work = 3 * size
     dsyev("V", "L", &size, a, &size, values, work, &n_work, &info)
     return info == 0

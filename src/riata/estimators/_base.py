@@ -1,7 +1,7 @@
 """What the estimators share. Their parameters are dataclass fields, so each is declared once."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,11 +22,9 @@ from ._translate import (
     result_dtype,
 )
 
-Model = TypeVar("Model")
-
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
-def parameters(cls: type[Model]) -> type[Model]:
+def parameters[Model](cls: type[Model]) -> type[Model]:
     """Write the `__init__` that scikit-learn asks for: it stores its keywords, and nothing more."""
     return dataclass(kw_only=True, repr=False, eq=False)(cls)
 

@@ -19,11 +19,11 @@ from ._search import AlphaSearch
 from ._translate import gap_of
 
 
-def _classifies(model: "FamilyModel") -> bool:
+def _classifies(model: FamilyModel) -> bool:
     return model._family.classifies
 
 
-def _has_probabilities(model: "FamilyModel") -> bool:
+def _has_probabilities(model: FamilyModel) -> bool:
     """A probability is positive on the boundary between classes, where a margin is 0."""
     return _classifies(model) and bool(model._family.mean(np.zeros((2, 1))).all())
 

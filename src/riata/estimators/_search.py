@@ -20,7 +20,7 @@ from .._validation import Search
 from ._base import LinearModel, Penalised, parameters
 from ._translate import as_grid, gap_of
 
-Metadata = dict[str, Any]
+type Metadata = dict[str, Any]
 
 
 @parameters
