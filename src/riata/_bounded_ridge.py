@@ -59,7 +59,9 @@ class DualNewton:
             downhill = self.y - theta - (fitted - self.centre @ coef) * self.root
             hessian = row_products(self.design, self.view, self.settings, np.sqrt(reach * free))
             hessian = hessian * np.outer(self.root, self.root) + np.eye(len(theta))
-            step = lapack.dposv(hessian, downhill)[1]
+            _, step, failure = lapack.dposv(hessian, downhill)
+            if failure:
+                break
             change, length = self.correlate(step), 1.0
             if np.array_equal(self.sides(g * reach), self.sides((g + change) * reach)):
                 self.theta = theta + step

@@ -4,10 +4,12 @@ With q = X'y - (X'X - Q) w, the loss of Q and q has the true gradient at w. So i
 certificate while w stays, and otherwise a step that gains about four digits.
 """
 
+import sys
 from dataclasses import replace
 
 import numpy as np
 
+from ._coordinate import CoordinateDescent
 from ._draft import LEAST_GAIN
 from ._problem import Draft, Problem
 from ._results import Fit
@@ -22,11 +24,13 @@ def correct_draft(problem: Problem, draft: Draft, alpha: float) -> Fit | None:
     """None unless the steps converge quickly."""
     q = draft.xy.copy()
     loss = GramLoss(problem.view.matrix, q, draft.yy)
-    tracer = Tracer(replace(problem, make_loss=lambda: loss), np.array([alpha]))
+    backend = CoordinateDescent(replace(problem, make_loss=lambda: loss))
+    tracer = Tracer(problem, np.array([alpha]))
 
     def step(max_iter: int) -> Fit:
-        tracer.solver.max_iter, tracer.compiled = max_iter, problem.new_path(tracer.solver)
-        tracer.advance(1)
+        backend.solver.max_iter = max_iter
+        tracer.parts = [backend.advance(tracer.alphas, 0, 1, sys.maxsize)[0]]
+        tracer.size, tracer.solver = 1, backend
         return tracer.fit()[0]
 
     n_iter, errors, exact = 0, [np.inf, np.inf], exact_residual(problem.settings.tol)

@@ -15,6 +15,8 @@ from ._views import Statistics, centre_rows, correlate, monitor_for, view_of
 
 type Solution = tuple[Floats, Floats, np.ndarray]  # each target's coefficients, intercept and steps
 
+LEAST_CURVATURE = 1e-7  # of the Gram matrix's norm: a solution then has nine good digits
+
 
 def lift_of(gram: Floats) -> float:
     """Centring leaves XX' singular along the root of the weights. A factor adds this there."""
@@ -46,8 +48,11 @@ class WeightedRows:
 
     @cached_property
     def gram(self) -> Floats:
-        if 3 * min(self.design.shape) ** 2 > self.settings.memory_budget:
-            raise MemoryError("X is too large for a Gram matrix: cross-validate on a few folds")
+        if (size := 24 * min(self.design.shape) ** 2) > self.settings.memory_budget:
+            raise MemoryError(
+                f"a Gram matrix of X and its factors need {size / 1e9:.3g} GB, which is over "
+                "memory_budget: cross-validate on a few folds"
+            )
         if self.tall:
             return gram_matrix(self.data, self.view, self.settings)
         gram = row_products(self.design, self.view, self.settings)
@@ -102,7 +107,15 @@ class WeightedRows:
 
     def resolves(self, alpha: float) -> bool:
         """Whether rounding in the Gram matrix is negligible beside alpha."""
-        return bool(alpha >= 1e-7 * self.gram_size and alpha > 0)
+        if alpha >= LEAST_CURVATURE * self.gram_size and alpha > 0:
+            return True
+        if not self.tall:
+            return False
+        # A Cholesky factor is as accurate as if every column had the same units.
+        matrix = self.penalised(self.gram, np.array([alpha]))[0]
+        scale = np.sqrt(matrix.diagonal() + np.finfo(float).tiny)
+        factor, failure = lapack.dpotrf(matrix / scale / scale[:, None], overwrite_a=True)
+        return not failure and lapack.dpocon(factor, len(factor) ** 0.5)[0] >= LEAST_CURVATURE
 
     def penalised(self, gram: Floats, alphas: Floats) -> Floats:
         """Upper triangles of gram + alpha, which is definite for an alpha that it resolves."""
@@ -115,13 +128,18 @@ class WeightedRows:
         matrices.reshape(len(alphas), -1)[:, :: len(gram) + 1] += alphas[:, None]
         return matrices
 
-    def solve(self, alphas: Floats) -> Solution:
-        """By factors, given an alpha for each target."""
+    def solve(self, alphas: Floats) -> Solution | None:
+        """By factors, given an alpha for each target. None if rounding could matter."""
+        if not self.resolves(alphas.min()):
+            return None
         solution = np.empty_like(self.right)
         for alpha in set(alphas.tolist()):
             same = alphas == alpha
             matrix, right = self.penalised(self.gram, np.array([alpha]))[0].T, self.right[same].T
-            solution[same] = lapack.dposv(matrix, right, lower=True, overwrite_a=True)[1].T
+            _, solved, failure = lapack.dposv(matrix, right, lower=True, overwrite_a=True)
+            if failure:
+                return None
+            solution[same] = solved.T
         return *self.expand(solution), np.ones(len(alphas), int)
 
     def expand(self, solution: Floats) -> tuple[Floats, Floats]:

@@ -46,6 +46,7 @@ def pose_distributed(data: Data, settings: Settings) -> Problem:
     shares = design.blocks.scatter(y, data.weight, offset)
     if least_squares and p <= MOST_FEATURES_AT_ONCE:
         problem = pose_moments(data.schema, settings, *design.blocks.total(_moments, shares))
+        problem.rows, problem.n_terms = lambda: data, n
         return replace(problem, y_shift=problem.y_shift + y_shift, design=design)
 
     spread, n_entries = design.blocks.total(_spread, shares)
@@ -63,7 +64,8 @@ def pose_distributed(data: Data, settings: Settings) -> Problem:
     start = 0.0 if least_squares else family.loss(y, data.weight, None).first_guess()
     make_loss = partial(RemoteLoss, matrix, least_squares, start)
     ridge = dropout_ridge(settings, view, shift)
-    return Problem(data.schema, settings, view, make_loss, y_shift, shift, ridge, design=design)
+    problem = Problem(data.schema, settings, view, make_loss, y_shift, shift, ridge, design=design)
+    return replace(problem, rows=lambda: data, n_terms=n)
 
 
 @dataclass

@@ -8,18 +8,21 @@ import numpy as np
 
 from ._data import Data
 from ._design import Design
+from ._families import Gaussian
+from ._fits import Fits
 from ._inputs import Floats, as_count, as_vector
 from ._options import Settings
-from ._penalties import column_factors
+from ._penalties import column_factors, column_groups
 from ._problem import Problem, pose
 from ._results import linear_predictor
 from ._views import Statistics, centre_rows, view_of
-from ._wide_ridge import sparse_rows
-from .core.newton import Status
-from .core.proximal import Proximal
+from .core.certificate import Status, exact_residual
+from .core.point import Point
 from .core.solve import NULL_RIDGE_SHARE
 
-type Summary = tuple[float, float, float, float]  # objective, loss, gap, optimality residual
+type Summary = tuple[float, float, float, float, int]  # objective, loss, gap, residual, Status
+
+N_PROBES = 16  # random vectors, which give an operator's column norms to about a fifth
 
 
 @dataclass
@@ -42,9 +45,6 @@ class GradientProblem(Problem):
     def solver(self) -> Any:
         return GradientSolver(self)
 
-    def new_path(self, solver: Any) -> Any:
-        return solver
-
 
 def pose_gradient(data: Data, settings: Settings) -> GradientProblem:
     family, operator = settings.family, data.design.is_operator
@@ -54,7 +54,7 @@ def pose_gradient(data: Data, settings: Settings) -> GradientProblem:
         )
     if settings.batch_size and family.name == "cox":
         raise ValueError(f"batch_size needs a loss that is a sum over rows, unlike {family!r}")
-    view, x_shift = None, None
+    view, x_shift, given = None, None, data
     y_shift: Any = 0.0
     if settings.fit_intercept:
         family.require_finite_intercept(data.y, data.weight)
@@ -64,32 +64,35 @@ def pose_gradient(data: Data, settings: Settings) -> GradientProblem:
     if not operator:
         view, design, x_shift = view_of(data, settings, None)
         data = data.on(design, data.schema)
-    return GradientProblem(data.schema, settings, view, None, y_shift, x_shift, data=data)
+    problem = GradientProblem(data.schema, settings, view, None, y_shift, x_shift, data=data)
+    return replace(problem, rows=lambda: given, by_gradient=True)
 
 
 class GradientSolver:
-    """Stands in for the compiled solver and its path.
+    """The backend.
 
     A point is (n_outputs, n_features + 1): the coefficients of the centred and scaled columns, and
     last that of a constant column, which is scaled like the largest direction among the others.
     """
 
-    def __init__(self, problem: GradientProblem) -> None:
+    def __init__(self, problem: Any) -> None:
         self.problem, self.settings, self.data = problem, problem.settings, problem.data
         data, settings, p = self.data, self.settings, problem.schema.n_features
         self.X, self.rng = data.design.rows, np.random.default_rng(settings.random_state)
         self.centre = settings.fit_intercept * (self.X.T @ data.weight)
         self.gain = np.ones(p) if problem.view is None else Statistics.of(problem.view).gain.copy()
         self.loss = settings.family.loss(data.y, data.weight, None)
-        self.penalty = Proximal(problem.penalty_maker()(), len(data.y), self.gain)
+        groups = np.arange(column_groups(settings, p).max() + 1)
+        self.penalty = Point(problem.penalty_maker()(), groups, len(data.y), self.gain)
+        self.places = self.penalty.output, self.penalty.column
         self.factor = column_factors(settings, p)
         self.constant, self.stopped = 0.0, False
         self.spread = self._largest_eigenvalue()
         self.constant = settings.fit_intercept * self.spread**0.5
         self.point = np.zeros((len(data.y), p + 1))
-        self.null_loss = self._fit_free(np.zeros(0, int), self.point)[0]
+        self.null_loss = self.loss.value(self._fit_free(np.zeros(0, int), self.point)[0])
+        self.length = self._column_norms()[self.penalty.column]
         self.lipschitz, self.started = self.spread, time.perf_counter()
-        self.fits: list[tuple[Floats, Floats, tuple[float, ...]]] = []
 
     def _predict(self, point: Floats, rows: Any = None) -> Floats:
         X, offset = self.X if rows is None else self.X[rows], self.data.offset
@@ -107,9 +110,17 @@ class GradientSolver:
         return coef, point[:, -1] * self.constant - coef @ self.centre
 
     def _prox(self, alpha: float, point: Floats, step: float) -> Floats:
-        coef = point[:, :-1].copy()
-        self.penalty.prox(alpha, coef, step)
-        return np.hstack([coef, point[:, -1:]])
+        end, z = np.zeros_like(point), point[self.places]
+        end[self.places] = self.penalty.prox(alpha, z, np.full(len(z), 1 / step))
+        end[:, -1] = point[:, -1]
+        return end
+
+    def _column_norms(self) -> Floats:
+        if self.problem.view is not None:
+            return Statistics.of(self.problem.view).norm
+        signs = self.rng.choice([-1.0, 1.0], (N_PROBES, len(self.data.weight)))
+        products = self._correlate(signs * np.sqrt(self.data.weight))
+        return np.sqrt(np.mean(products**2, axis=0))
 
     def _largest_eigenvalue(self) -> float:
         """Of the weighted covariance, roughly: by the power method."""
@@ -122,8 +133,8 @@ class GradientSolver:
             raise ValueError("X gives NaN or infinity in its products")
         return size
 
-    def _fit_free(self, columns: np.ndarray, point: Floats) -> tuple[float, Floats, Any]:
-        """Fit these columns and the intercept. Return the loss, the dual point and the solver."""
+    def _fit_free(self, columns: np.ndarray, point: Floats) -> tuple[Floats, Floats, float]:
+        """Fit these columns and the intercept. Return eta, the dual point and their inflation."""
         settings, p = self.settings, len(self.gain)
         held = point.copy()
         held[:, columns] = 0
@@ -140,34 +151,34 @@ class GradientSolver:
         design = Design.of(self.X @ units if len(columns) else np.zeros((self.X.shape[0], 1)))
         schema = replace(self.data.schema, n_features=units.shape[1])
         data = replace(self.data.on(design, schema), offset=self._predict(held))
-        solver = pose(data, free).solver()
-        value, dual = solver.null_dual()
-        return value, np.frombuffer(dual).reshape(self.data.y.shape), solver
+        problem = pose(data, free)
+        *vectors, inflation = problem.solver().null_dual()
+        eta, dual = (np.frombuffer(vector).reshape(data.y.shape) for vector in vectors)
+        if type(settings.family) is Gaussian:  # its offset went into y
+            eta = eta + data.offset
+        return eta + np.reshape(problem.y_shift, (-1, 1)), dual, inflation
 
     def certify(self, alpha: float, point: Floats) -> Summary:
-        coef, residual = point[:, :-1].copy(), np.empty(self.data.y.shape)
-        loss = self.loss.value(self._predict(point), residual)
-        objective, step = loss + self.penalty.value(alpha, coef), 1 / self.lipschitz
-        moved = self._prox(alpha, point + step * self._correlate(residual), step) - point
-        kkt_residual = abs(moved).max() / np.sqrt(2 * step * max(self.null_loss, loss, 1e-300))
-        if alpha == 0:
-            return objective, loss, np.nan, kkt_residual
-        least, dual, solver = self._fit_free(np.flatnonzero(self.factor == 0), point)
-        g = self._correlate(dual)[:, :-1].copy()
-        scale, gap = solver.loss_gap(self.penalty.dual_scale(alpha, coef, g))
-        gap += loss - least + self.penalty.gap(alpha, coef, g, scale)
-        return objective, loss, max(min(gap, objective), 0.0), kkt_residual
+        """The dual point is the residual once the unpenalised coefficients are optimal."""
+        is_free = (self.factor == 0) & (alpha > 0)
+        eta, dual, inflation = self._fit_free(np.flatnonzero(is_free), point)
+        excess = self.loss.value(self._predict(point)) - self.loss.value(eta)
+        g = self._correlate(dual)[self.places] * ~is_free[self.penalty.column]
+        tol = self.settings.tol if alpha else exact_residual(self.settings.tol)
+        return self.penalty.certify(
+            alpha, point[self.places], self.loss, eta, dual, g, self.length,
+            null_loss=self.null_loss, tol=max(tol, 1e-13), inflation=inflation, excess=excess,
+        )  # fmt: skip
 
-    def _verdict(self, alpha: float, summary: Summary) -> Status | None:
-        objective, _, gap, kkt_residual = summary
+    def _verdict(self, alpha: float, summary: Summary) -> int | None:
+        objective, _, gap, _, status = summary
         if self.settings.callback:
             self.stopped = self.problem.report(self.started, alpha, objective, gap)
-        tol = max(self.settings.tol, 1e-13)
-        if kkt_residual <= tol if alpha == 0 else gap <= tol * objective:
-            return Status.CONVERGED
+        if status != Status.STALLED:
+            return status
         return Status.STOPPED if self.stopped else None
 
-    def accelerate(self, alpha: float) -> tuple[Summary, int, Status]:
+    def accelerate(self, alpha: float) -> tuple[Summary, int, int]:
         """FISTA, with a step that adapts both ways, and restarts when momentum turns uphill."""
         point = before = self._prox(0, self.point, 1)
         eta = eta_before = self._predict(point)
@@ -198,7 +209,7 @@ class GradientSolver:
             since_restart = 0 if np.vdot(ahead - new, new - point) > 0 else since_restart + 1
             before, eta_before, point, eta, n_steps = point, eta, new, new_eta, n_steps + 1
 
-    def descend_stochastically(self, alpha: float) -> tuple[Summary, int, Status]:
+    def descend_stochastically(self, alpha: float) -> tuple[Summary, int, int]:
         """Mini-batch steps, each followed by weight decay and soft-thresholding: the prox."""
         data, size = self.data, self.settings.batch_size or 1
         point = best = self._prox(0, self.point, 1)
@@ -236,10 +247,10 @@ class GradientSolver:
 
     def alpha_max(self) -> float:
         rest = self._prox(0, 0 * self.point, 1)
-        loss, dual, _ = self._fit_free(np.flatnonzero(self.factor == 0), rest)
-        g, penalised = self._correlate(dual)[:, :-1].copy(), self.factor > 0
+        eta, dual, _ = self._fit_free(np.flatnonzero(self.factor == 0), rest)
+        g, loss, penalised = self._correlate(dual)[:, :-1], self.loss.value(eta), self.factor > 0
         if self.settings.l1_ratio > 0 or loss <= 0:
-            return self.penalty.alpha_max(g)
+            return self.penalty.alpha_max(g[self.places])
         return float(
             (g[:, penalised] ** 2 / self.factor[penalised]).sum() / loss / NULL_RIDGE_SHARE
         )
@@ -253,24 +264,22 @@ class GradientSolver:
     def warm_start(self, coef: Floats) -> None:
         self.point[:, :-1] = coef / self.gain
 
-    @property
-    def size(self) -> int:
-        return len(self.fits)
-
-    def advance(self, alphas: Floats, stop: int, max_nonzero: int) -> bool:
+    def advance(self, alphas: Floats, first: int, stop: int, max_nonzero: int) -> tuple[Fits, bool]:
+        alpha, problem = float(alphas[first]), self.problem
+        rest = self._prox(0, 0 * self.point, 1)
+        if self.settings.max_iter and not self._value(alpha, self.point) <= self._value(alpha, rest):
+            self.point = rest
         method = self.descend_stochastically if self.settings.batch_size else self.accelerate
-        for alpha in alphas[self.size : stop]:
-            summary, n_iter, status = method(alpha)
-            coef, intercept = self._unscale(self.point)
-            if np.count_nonzero(coef) > max_nonzero:
-                return False
-            self.fits.append((coef.ravel(), intercept, (*summary, n_iter, status)))
-            if self.stopped:
-                return False
-        return True
+        summary, n_iter, status = method(alpha)
+        coef, intercept = self._unscale(self.point)
+        intercept += problem.y_shift - (0 if problem.x_shift is None else coef @ problem.x_shift)
+        coef = problem.within_bounds(coef).reshape(1, -1)
+        fits = Fits.of_dense(coef, [intercept], [(*summary[:4], n_iter, status)])
+        fitting = len(fits.values) <= max_nonzero
+        return fits.part(0, int(fitting)), fitting and not self.stopped
 
-    def results(self, first: int) -> tuple[np.ndarray, ...]:
-        coefs, intercepts, summaries = (
-            np.array([f[i] for f in self.fits[first:]]) for i in range(3)
-        )
-        return *sparse_rows(coefs.reshape(-1, self.point[:, 1:].size)), intercepts, summaries
+    def _value(self, alpha: float, point: Floats) -> float:
+        return self.loss.value(self._predict(point)) + self.penalty.value(alpha, point[self.places])
+
+    def null_space(self) -> None:
+        """Steps from 0 stay in the span of the rows, and so end at the shortest minimiser."""

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import eigh
+from scipy.linalg import eigh, lapack
 
 from ._data import Data
+from ._dependence import DEPENDENT_BELOW
 from ._direct_ridge import WeightedRows, lift_of
 from ._fit import path as fit_path
 from ._inputs import Floats
@@ -15,7 +16,7 @@ from ._options import Settings
 from ._selection import CrossValidation
 from ._storage import stored_for_speed
 from ._threads import WORTH_THREADS, map_threads, serial_blas
-from ._views import monitor_for
+from ._views import Statistics, monitor_for
 from .core.inverse import invert_root, multiply_out
 from .core.leverage import dense_forms, sparse_forms
 
@@ -23,8 +24,7 @@ type Condense = Callable[[Floats], Floats]
 
 BAND = 2**17  # entries of a product with X that stay in the cache
 MOST_CANCELLING = 1e6  # of a sum's terms, over what it leaves of 1
-LEAST_ROUGH = 1e8  # multiplications, below which single precision saves little
-SLIGHT = 0.1  # of float32's rounding, what a rough leverage may add to a residual's relative error
+LEAST_EIGENVALUE = 1e-9  # of the largest, with alpha added, for a Gram matrix's to be of use
 
 
 def leave_one_out(
@@ -134,44 +134,21 @@ class RidgeFactors:
 
 
 class RidgeSpectrum:
-    """From the squared singular values of the weighted rows, and their singular vectors.
+    """From the squared singular values of the weighted rows, and their singular vectors."""
 
-    If `rough`, leverages that are slight come from float32 products, in half the time. A held-out
-    residual is then good to about 8 digits, and a mean of many usually to 10.
-    """
-
-    def __init__(self, rows: WeightedRows, alphas: Floats, rough: bool = False) -> None:
+    def __init__(self, rows: WeightedRows, alphas: Floats) -> None:
         values, vectors = eigh(rows.gram, driver="evd", check_finite=False)
-        kept = values > values[-1] * 1e-15 * len(values)
-        self.rows, self.alphas, self.values = rows, alphas, values[kept]
+        n_centred = int(rows.settings.fit_intercept and not rows.tall)  # eigenvalues that are 0
+        if values[n_centred] + alphas.min() >= LEAST_EIGENVALUE * values[-1]:
+            kept = values > values[-1] * 1e-15 * len(values)
+            kept[:n_centred] = False
+            values, vectors = values[kept], vectors[:, kept]
+        else:
+            values, vectors = _accurate_spectrum(rows)
+        self.rows, self.alphas, self.values = rows, alphas, values
         # The left singular vectors or, if the rows are tall, what X turns into them.
-        self.vectors = vectors[:, kept] / (np.sqrt(self.values) if rows.tall else 1)
-        self.vectors = np.ascontiguousarray(self.vectors)
+        self.vectors = np.ascontiguousarray(vectors / (np.sqrt(values) if rows.tall else 1))
         self.loadings = rows.right @ self.vectors
-        self.most_rough = self._most_rough_leverage() if rough else 0
-
-    def _most_rough_leverage(self) -> float:
-        """Rounding in a leverage h is magnified by the columns' dependence, and by 1 / (1 - h)."""
-        rows, (n, p) = self.rows, self.rows.design.shape
-        if not _may_be_rough(rows) or len(self.values) < p:
-            return 0
-        inflation = rows.gram.diagonal() @ np.einsum("ij,ij->i", self.vectors, self.vectors) / p
-        most = SLIGHT / (SLIGHT + inflation**0.5)
-        return most if most > 2 * p / n else 0  # leverages sum to p, so most rows are below it
-
-    def _rough_leverages(self, band: slice, shares: Floats) -> Floats:
-        def of_rows(X: np.ndarray, weight: Floats, dtype: type) -> Floats:
-            centred = np.subtract(X, self.rows.centre, out=np.empty_like(X, dtype))
-            basis = centred @ self.vectors.astype(dtype)
-            return ((shares.T.astype(dtype) @ np.square(basis, out=basis).T) * weight).T
-
-        X, weight = self.rows.design.values[band], self.rows.data.weight[band]
-        with np.errstate(all="ignore"):  # what float32 cannot hold is done again
-            leverages = of_rows(X, weight, np.float32)
-        most = self.most_rough * (1 - self.rows.mean_leverage[band])
-        if (again := ~(leverages[:, 0] <= most)).any():
-            leverages[again] = of_rows(X[again], weight[again], np.float64)
-        return leverages
 
     def held_out(self, condense: Condense, shrink: Floats | None = None) -> Floats:
         """Each row's residual when it is left out of the sum, as (n_rows, n_outputs, n_alphas).
@@ -183,20 +160,15 @@ class RidgeSpectrum:
         # Each product with the basis gives its whole, and then what each alpha leaves unfitted.
         shares = np.column_stack([np.ones(len(unfitted)), unfitted])
         loadings = np.hstack([self.loadings.T, *(w[:, None] * unfitted for w in self.loadings)])
-        coefs = self.vectors @ loadings if self.most_rough else None
 
         def errors(band: slice) -> Floats:
             root, by_row = rows.root[band, None] if rows.tall else 1.0, None
-            if coefs is not None:
-                parts = np.asfortranarray(rows.multiplier(band)(coefs)) * root
-                leverages = self._rough_leverages(band, shares)
-            else:
-                basis = self._basis(band)
-                if shrink is not None:
-                    by_row = self._by_row(basis * root, np.outer(shrink[band], self.alphas))
-                # In column-major order, NumPy's loops run along the rows, which are many.
-                parts = (loadings.T @ basis.T).T * root
-                leverages = (shares.T @ np.square(basis, out=basis).T).T * root**2
+            basis = self._basis(band)
+            if shrink is not None:
+                by_row = self._by_row(basis * root, np.outer(shrink[band], self.alphas))
+            # In column-major order, NumPy's loops run along the rows, which are many.
+            parts = (loadings.T @ basis.T).T * root
+            leverages = (shares.T @ np.square(basis, out=basis).T).T * root**2
             # What no amount of fitting explains. It is 0 where the columns span the row.
             free_leverage = 1 - rows.mean_leverage[band] - leverages[:, 0]
             free_residual = rows.y.T[band] - parts[:, :K]
@@ -230,6 +202,35 @@ class RidgeSpectrum:
         return self.rows.expand(shrunk @ self.vectors.T)
 
 
+def _accurate_spectrum(rows: WeightedRows) -> tuple[Floats, Floats]:
+    """The Gram matrix's eigenvalues and vectors, each to its own relative accuracy.
+
+    A QR factor does not square the rows, and Jacobi's method on it is unharmed by the columns'
+    units (Demmel and Veselic, 1992).
+    """
+    X, size, norms = rows.design, len(rows.gram), np.sqrt(Statistics.of(rows.view).variance)
+    lines = np.arange(X.shape[0]) if rows.tall else np.argsort(-norms)[: np.count_nonzero(norms)]
+    is_lifted = rows.settings.fit_intercept and not rows.tall
+    # Centring leaves wide rows a null vector. As the first singular vector, it is easily dropped.
+    R = np.zeros((size, size))
+    R[0] = is_lifted * 2 * np.sqrt(rows.gram.trace()) * (0 if rows.tall else rows.root)
+    for band in np.array_split(lines, 1 + len(lines) // max(4 * size, 4096)):
+        part = X.rows[band] if rows.tall else X.take(None, band)
+        part = part.toarray() if sp.issparse(part) else part
+        if rows.tall:
+            part = (part - rows.centre) * rows.root[band, None]
+        else:
+            part = (part - rows.centre[band]).T * rows.root
+        R = np.linalg.qr(np.vstack([R, part]), mode="r")
+    values, _, vectors, scales, _, failure = lapack.dgejsv(R, joba=2, jobu=3, jobr=0, jobp=0)
+    if failure:
+        raise ArithmeticError("the singular values of X did not converge")
+    values *= scales[0] / scales[1]
+    kept = values > (DEPENDENT_BELOW * norms @ abs(vectors) if rows.tall else 0)
+    kept[0] &= not is_lifted
+    return values[kept] ** 2, vectors[:, kept]
+
+
 def _threads_for(rows: WeightedRows, n_products: float) -> int | None:
     return rows.settings.n_threads if n_products > WORTH_THREADS else 1
 
@@ -255,12 +256,6 @@ def _divide(residual: Floats, free_leverage: Floats, root: Floats) -> Floats:
     return residual / scale[:, None]
 
 
-def _may_be_rough(rows: WeightedRows) -> bool:
-    """Whether X is dense and large, and so tall that a typical leverage may be slight."""
-    n, p = rows.design.shape
-    return not rows.design.is_sparse and n * SLIGHT > 2 * p and n * p * p >= LEAST_ROUGH
-
-
 def _forms_by_root(rows: WeightedRows) -> float:
     """Nanoseconds to multiply tall X by a triangle, and to sum the squares."""
     (n, p), design = rows.design.shape, rows.design
@@ -281,9 +276,8 @@ def leave_one_out_fits(
     size, (n, p), design = len(rows.gram), rows.design.shape, rows.design
     forms = rows.tall * min(_forms_by_root(rows), _forms_by_entries(rows))
     basis = rows.tall * (design.size * p * (0.25 if design.is_sparse else 0.045) + 2.5 * n * p)
-    if rough and _may_be_rough(rows):
-        basis *= 0.6
     cheap = len(alphas) * (forms + 0.025 * size**3) < basis + (0.2 * size + 50) * size**2
-    if cheap and rows.resolves(alphas.min()):
+    has_room = 8 * (len(alphas) + 2) * size**2 <= rows.settings.memory_budget
+    if cheap and has_room and rows.resolves(alphas.min()):
         return RidgeFactors(rows, alphas)
-    return RidgeSpectrum(rows, alphas, rough)
+    return RidgeSpectrum(rows, alphas)

@@ -15,7 +15,7 @@ from ._options import Settings
 from ._storage import stored_for_speed
 from ._threads import WORTH_THREADS, is_cancelled, map_threads
 from ._views import SMALL_OFFSET, Statistics, centre_rows, monitor_for, view_of
-from .core.matrix import LARGE_OFFSET, View
+from .core.matrix import View
 from .core.products import RowProducts, centre_sums
 
 CHUNK_FLOPS = 3.5e9  # keeps Ctrl-C quick
@@ -187,32 +187,11 @@ def gram_product(
 
 def moments_of(data: Data, settings: Settings) -> Moments:
     data = stored_for_speed(data, settings)
-    design, p = data.design, data.design.shape[1]
-    in_place = data.uniform and len(data.y) < 4 and _looks_centred(data.lean)
-    sums, origin = _part_sums(data, None, 1, settings, in_place)
-    moments = Moments.of_sums(sums[0], origin, p)
-    if in_place:
-        doubtful = moments.x_mean**2 > LARGE_OFFSET**2 * moments.xx.diagonal()
-        columns = design.values[:, doubtful]
-        if (columns == columns[0]).all():
-            moments.xx[doubtful] = moments.xx[:, doubtful] = moments.xy[:, doubtful] = 0
-        else:  # their variances cancelled
-            sums, origin = _part_sums(data, None, 1, settings)
-            moments = Moments.of_sums(sums[0], origin, p)
+    sums, origin = _part_sums(data, None, 1, settings)
+    moments = Moments.of_sums(sums[0], origin, data.design.shape[1])
     if data.uniform:
-        design.cache["moments"] = moments
+        data.design.cache["moments"] = moments
     return moments
-
-
-def _looks_centred(design: Design) -> bool:
-    """Whether BLAS could read X where it is, to judge by the first rows' means and spreads."""
-    if design.is_sparse or design.values.itemsize != 8 or is_tiny(design):
-        return False
-    with np.errstate(invalid="ignore", over="ignore"):
-        apart = design.values[:64] - design.values[0]
-        spread = apart.std(axis=0)
-        offset = abs(apart.mean(axis=0) + design.values[0])
-    return bool((offset <= SMALL_OFFSET * spread)[spread != 0].all())
 
 
 def fold_moments(
@@ -220,15 +199,18 @@ def fold_moments(
 ) -> list[tuple[Moments, Moments]]:
     """The moments outside and inside each fold, and last those of all the rows."""
     p, (sums, origin) = data.design.shape[1], _part_sums(data, labels, n_folds + 1, settings)
-    others = 1 - np.diag(np.arange(n_folds + 1) < n_folds)  # added up, since subtracting may cancel
+    others = np.zeros_like(sums)  # added up, since subtracting a fold from the total may cancel
+    others[1:] = sums[:-1].cumsum(axis=0)
+    others[:-1] += sums[:0:-1].cumsum(axis=0)[::-1]
+    others[-1] += sums[-1]
     return [
         (Moments.of_sums(outside, origin, p), Moments.of_sums(inside, origin, p))
-        for outside, inside in zip(np.tensordot(others, sums, 1), sums, strict=True)
+        for outside, inside in zip(others, sums, strict=True)
     ]
 
 
 def _part_sums(
-    data: Data, labels: np.ndarray | None, n_parts: int, settings: Settings, in_place: bool = False
+    data: Data, labels: np.ndarray | None, n_parts: int, settings: Settings
 ) -> tuple[Floats, Floats]:
     """In one pass, the sums of `Moments.of_sums` for the rows with each label; and the origin."""
     design, (n, p) = data.design, data.design.shape
@@ -238,18 +220,18 @@ def _part_sums(
         _, design, shift = view_of(data, replace(settings, fit_intercept=True), None)
     if design.is_sparse:
         x_origin = np.zeros(p) if shift is None else shift
-    elif in_place:
-        x_origin = np.zeros(p)
     else:  # any typical values keep the sums from cancelling
         heavy = np.flatnonzero(data.weight >= data.weight.max() / 1e3)
         sample = np.sort(design.values[heavy[np.arange(9) * len(heavy) // 9]], axis=0)
         x_origin = sample[4].astype(np.float64)
     n_shares = 1 if design.size**2 < 5e7 * n or n < 2048 else 2 if n_parts > 1 else N_SUMS
+    if 8 * (n_shares + 2) * n_parts * p * p > settings.memory_budget:
+        n_shares = 1
     rows, sums = design.rows, np.zeros((n_shares, n_parts, p + len(tail), p + len(tail)))
 
     def add_up(share: int) -> None:
         products = RowProducts(
-            rows, None if in_place else x_origin, tail, weight, labels, sums[share]
+            rows, x_origin, tail, weight, labels, sums[share]
         )
         products.add(n * share // n_shares, n * (share + 1) // n_shares, monitor_for(settings))
 

@@ -13,7 +13,7 @@ from ._draft import LEAST_GAIN, can_draft, draft_cost, draft_gram
 from ._inputs import Floats
 from ._moments import PRODUCT_COST, gram_cost, gram_product, row_products_cost
 from ._options import Settings
-from ._spectrum import convergence_rate, ideal_rate, mean_eigenvalue, product_cost
+from ._spectrum import ideal_rate, mean_eigenvalue, product_cost
 from ._storage import is_worth_filling, stored_for_speed
 from ._views import Statistics
 from ._wide_ridge import LEAST_ALPHA, is_worth_exactness
@@ -32,7 +32,7 @@ def solve_ridge(
     """None where the general solver is the better way. Results will be rounded to `precision`."""
     if design.is_operator or design.is_remote:
         return None
-    data, (n, p) = Data.of(design, targets, settings), design.shape
+    data = Data.of(design, targets, settings)
     if not design.is_sparse:  # a dense copy of sparse X pays for a factor alone
         data = stored_for_speed(data, settings)
     rows, accuracy = cache(partial(WeightedRows, data, settings)), max(precision, EXACT)
@@ -40,20 +40,17 @@ def solve_ridge(
     pass_cost = product_cost(data.lean)
     exact = is_worth_exactness(cost, USUAL_PASSES * pass_cost * len(alphas), settings.tol)
     steps = cost / (STEP_OVERHEAD + pass_cost * (3 + len(alphas)) / 2)  # at the factor's price
-    tall_and_thin = p < min(n, (40 * n) ** 0.5)
     if _steps_suffice(data.lean, alphas.min(), settings.tol, exact, steps):
         most_steps = int(min(steps, MOST_STEPS, settings.max_iter))
         if solution := _iterate(rows(), alphas, exact, most_steps):
             return solution
-    elif exact and tall_and_thin and len(alphas) == 1 and not (drafts or data.lean.is_sparse):
-        return None  # X'X is the main cost, and the general solver finds X'y in the same pass
     if steps > MOST_STEPS / 2 and cost > DEAREST_FACTOR:
         return None
     if drafts and (solution := _refine(rows(), alphas[0], accuracy)):
         return solution
     stored = stored_for_speed(data, settings) if design.is_sparse else data
     direct = rows() if stored is data else WeightedRows(stored, settings)
-    return direct.solve(alphas) if direct.resolves(alphas.min()) else None
+    return direct.solve(alphas)
 
 
 def _factor_cost(
@@ -80,14 +77,11 @@ def _gram_cost(data: Data, settings: Settings) -> float:
 
 def _steps_suffice(design: Design, alpha: float, tol: float, exact: bool, steps: float) -> bool:
     """Whether so many steps of conjugate gradients are likely to be more than enough."""
-    if steps < 8 or alpha == 0:
+    if steps < 8 or alpha == 0 or not design.is_sparse:
         return False
     share = alpha / (alpha + mean_eigenvalue(design))  # the penalty's, of the curvature
     fall = log(EXACT) if exact else log(max(min(tol, 1) * share, TINY)) / 2
-    return all(  # the first is the quicker to find
-        fall > 0.7 * steps * log(max(rate(design) * (1 - share), 0.01))
-        for rate in (ideal_rate, convergence_rate)
-    )
+    return fall > 0.7 * steps * log(max(ideal_rate(design) * (1 - share), 0.01))
 
 
 def _iterate(rows: WeightedRows, alphas: Floats, exact: bool, most_steps: int) -> Solution | None:

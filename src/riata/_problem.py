@@ -13,9 +13,9 @@ from ._design import Design
 from ._draft import can_draft, draft_cost, draft_gram
 from ._families import Gaussian
 from ._inputs import Floats, as_floats
-from ._moments import Moments, gram_cost, gram_matrix, gram_product, is_tiny, moments_of
+from ._moments import Moments, gram_cost, gram_matrix, gram_product, is_tiny
 from ._options import UPDATES, Settings
-from ._penalties import column_factors, penalty_maker
+from ._penalties import column_bounds, column_factors, penalty_maker
 from ._results import Schema
 from ._storage import spare_memory, stored_for_speed
 from ._views import Statistics, centre_rows, correlate, monitor_for, view_of
@@ -23,7 +23,6 @@ from .core import loss
 from .core.gram import GramLoss, GramMatrix
 from .core.matrix import View
 from .core.monitor import Monitor
-from .core.path import Path
 from .core.penalty import Penalty
 from .core.solve import Solver
 
@@ -63,24 +62,35 @@ class Problem:
     design: Design | None = None  # beneath the view
     data: Any = None  # if the solver works on its rows in memory
     draft: Draft | None = None
+    rows: Callable[[], Data] | None = None  # to go back to, if this form has lost too many digits
+    n_terms: int = 1  # in each sum of products
+    by_gradient: bool = False
 
     def solver(self) -> Solver:
         return Solver(
             self.view, self.make_loss(), self.penalty_maker()(), **self.solver_arguments()
         )
 
-    def is_wide_ridge(self) -> bool:
+    def is_wide_ridge(self, highest: float = np.inf) -> bool:
         """Whether this is a plain L2 penalty on rows in memory, and XX' is the smaller product."""
         settings = self.settings
-        if settings.l1_ratio or self.data is None or self.design is None or self.view is None:
+        if (highest and settings.l1_ratio) or self.data is None or self.design is None or self.view is None:
             return False
         (n, p), special = self.design.shape, (settings.penalty, settings.batch_size, self.ridge)
         if any(option is not None for option in special) or settings.solver == "gradient":
             return False
         return p > n and 40 * n * n <= settings.memory_budget and settings.update == "auto"
 
-    def new_path(self, solver: Any) -> Any:
-        return Path(solver)
+    @property
+    def means(self) -> Floats:
+        """Of the caller's columns, or 0 without an intercept."""
+        centre = Statistics.of(self.view).centre
+        return centre if self.x_shift is None else centre + self.x_shift
+
+    def within_bounds(self, coef: Floats) -> Floats:
+        """Take out the rounding of a change of units."""
+        bounds = column_bounds(self.settings, self.schema.n_features)
+        return np.clip(coef, *bounds) if bounds else coef
 
     def penalty_maker(self) -> Callable[[], Penalty]:
         settings, schema = self.settings, self.schema
@@ -99,7 +109,13 @@ class Problem:
             "memory_budget": settings.memory_budget,
             "shadow_budget": spare_memory(self.data.design, settings) if self.data else 0,
             "ridge": self.ridge,
-            "has_dual": self.excess is None,
+            "source": {
+                "amplification": 1 + self.n_terms**0.5 / 100,  # a long sum's errors add at random
+                "relative_error": 0.0,
+                "squared": self.data is None and type(settings.family) is Gaussian,
+                "has_rows": self.rows is not None,
+                "has_dual": self.excess is None,
+            },
             "callback": settings.callback and partial(self.report, time.perf_counter()),
         }
 
@@ -129,8 +145,6 @@ def pose(
     if n_alphas > 1 or (n_alphas and not lowest * settings.l1_ratio):
         data = stored_for_speed(data, settings)
     may_draft = may_draft and least_squares and _draft_pays(data, settings)
-    if least_squares and not may_draft and _gram_surely_pays(data, settings, n_alphas, lowest):
-        return pose_moments(data.schema, settings, moments_of(data, settings))
     y = data.y_less_offset if least_squares else data.y
     centred, y_shift = centre_rows(y, weight) if settings.fit_intercept else (y, 0.0)
     # A mixture of several outputs correlates with a column about as strongly as they all do.
@@ -143,6 +157,7 @@ def pose(
             view, design, x_shift = view_of(data, settings, probe * weight)
     problem = Problem(data.schema, settings, view, partial(family.loss, y, weight, data.offset))
     problem.x_shift, problem.design, problem.data = x_shift, design, data
+    problem.rows, problem.n_terms = lambda: data, len(weight)
     if family.shifts_with_y:
         problem.make_loss, problem.y_shift = (
             partial(family.loss, centred, weight, data.offset),
@@ -167,6 +182,7 @@ def pose(
         rowless.draft = Draft(xx, xy, yy, gram_product(data, design, view, settings))
         design.cache["drafted"] = True
     x_shift = centre if x_shift is None else centre + x_shift
+    rowless.rows, rowless.n_terms = problem.rows, problem.n_terms
     return replace(rowless, y_shift=y_shift, x_shift=x_shift, ridge=problem.ridge)
 
 
@@ -200,25 +216,12 @@ def row_cost(design: Design) -> float:
     return design.matrix.pass_cost * (1 if design.is_sparse else 8 / design.values.itemsize)
 
 
-def _gram_surely_pays(data: Data, settings: Settings, n_alphas: int, lowest: float) -> bool:
-    """Whether a new X'X pays for the columns that enter by chance alone. That spares a pass."""
-    design, level = data.design, lowest * settings.l1_ratio
-    if is_tiny(design) or (level and design.size < 500_000):
-        return False  # the pass is quicker than the forecast
-    if "moments" in design.cache or not full_gram_pays(data, settings, n_alphas, 1):
-        return False
-    entering = float(level == 0)
-    if level and not design.is_sparse:
-        with np.errstate(invalid="ignore", over="ignore"):
-            spreads = design.values[:64].std(axis=0) * data.y[:, :64].std(axis=1).max()
-        entering = float(np.mean(level < 0.2 * spreads / design.shape[0] ** 0.5))
-    return full_gram_pays(data, settings, n_alphas, entering)
-
-
-def pose_moments(schema: Schema, settings: Settings, moments: Moments) -> Problem:
+def pose_moments(
+    schema: Schema, settings: Settings, moments: Moments, rows: Callable[[], Data] | None = None
+) -> Problem:
     m = moments if settings.fit_intercept else moments.about_zero()
     problem = pose_gram(schema, settings, m.xx, m.xy, m.yy)
-    problem.y_shift, problem.x_shift = m.y_mean, m.x_mean
+    problem.y_shift, problem.x_shift, problem.rows = m.y_mean, m.x_mean, rows
     problem.ridge = dropout_ridge(settings, problem.view, m.x_mean)
     return problem
 

@@ -11,13 +11,16 @@ from ._tracing import Tracer
 
 
 def relax(tracer: Tracer, path: Path, blends: tuple[float, ...]) -> list[Path]:
-    """For each blend: blend * path + (1 - blend) * refit. A blend minimises no objective."""
+    """For each blend: blend * path + (1 - blend) * refit. A blend minimises no objective.
+
+    It has not converged where the refit has no minimiser.
+    """
     if blends == (1.0,):
         return [path]
     problem = tracer.problem
     group = column_groups(problem.settings, path.schema.n_features)
     refits: dict[bytes, Fit] = {}
-    rows, intercepts = [], []
+    rows, intercepts, has_minimiser = [], [], []
     for fit in path:
         factor = np.full(group.max() + 1, np.inf)
         factor[group[np.atleast_2d(fit.coef).any(axis=0)]] = 0
@@ -31,6 +34,7 @@ def relax(tracer: Tracer, path: Path, blends: tuple[float, ...]) -> list[Path]:
             refits = {key: refit.fit()[0]}
         rows.append(sp.csr_array(refits[key].coef.reshape(1, -1)))
         intercepts.append(refits[key].intercept)
+        has_minimiser.append(refits[key].converged)
     coef, intercept, unknown = sp.vstack(rows), np.array(intercepts), np.full(len(path), np.nan)
     return [
         path
@@ -40,6 +44,7 @@ def relax(tracer: Tracer, path: Path, blends: tuple[float, ...]) -> list[Path]:
             coef=sp.csr_array(blend * path.coef + (1 - blend) * coef),
             intercept=blend * path.intercept + (1 - blend) * intercept,
             objective=unknown,
+            converged=path.converged & has_minimiser,
             gap=unknown,
             kkt_residual=unknown,
             deviance_ratio=unknown,

@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import Any
 lazy from importlib.util import find_spec
 
@@ -11,15 +12,23 @@ import numpy as np
 import scipy.sparse as sp
 lazy from tqdm.auto import tqdm
 
-from ._bounded_ridge import DualNewton
+from ._coordinate import CoordinateDescent
+from ._design import Design
+from ._fits import OBJECTIVE, STATUS, Backend, Fits, NullSpace
 from ._grid import Grid
 from ._inputs import Floats, as_count
-from ._problem import Problem
+from ._options import Settings
+from ._penalties import column_bounds, column_factors
+from ._problem import Problem, pose
 from ._results import Fit, Path
 from ._threads import serial_blas
-from ._wide_ridge import reduce_ridge
-from .core.newton import Status
-from .core.stored import spread_rows, subtract_products
+from ._views import Statistics
+from ._wide_ridge import RowSpan, reduce_ridge
+from .core.certificate import Status
+from .core.preconditioner import NotSemiDefinite
+lazy from ._dependence import is_null, shortest
+lazy from ._gradient import GradientSolver
+lazy from ._orthogonal import OrthogonalNewton, TooLarge
 
 PACKAGE_FOLDER = os.path.dirname(__file__) + os.sep
 
@@ -31,15 +40,20 @@ class ConvergenceWarning(UserWarning):
 
 
 class Tracer:
-    """One problem's path, which can be fitted a stretch at a time."""
+    """One problem's path, which can be fitted a stretch at a time.
+
+    Where a backend cannot prove a fit, the rest of the path goes to a slower and more stable one:
+    from a change of basis or a Gram matrix to the rows, and from those to an orthogonal factor.
+    """
 
     def __init__(self, problem: Problem, alphas: Grid | Floats, max_nonzero: int | None = None):
         grid = alphas if isinstance(alphas, Grid) else None
         given: Any = grid.given if grid else alphas
-        span = reduce_ridge(
-            problem, grid.count if grid else len(given), None if given is None else given[-1]
+        count, lowest = grid.count if grid else len(given), None if given is None else given[-1]
+        self.problem = self.present = problem
+        self.solver: Backend = reduce_ridge(problem, count, lowest) or (
+            GradientSolver(problem) if problem.by_gradient else CoordinateDescent(problem)
         )
-        self.problem, self.solver = problem, span.solver if span else problem.solver()
         self.alphas: Floats = (
             grid.below(self.solver.alpha_max()) if grid and given is None else given
         )
@@ -47,48 +61,111 @@ class Tracer:
             sys.maxsize if max_nonzero is None else max_nonzero, "max_nonzero"
         )
         if problem.settings.coef_init is not None:
-            start = problem.coefficients(problem.settings.coef_init, "coef_init")
-            if span is None:
-                self.solver.warm_start(start)
-        self.compiled = span or problem.new_path(self.solver)
-        self.guide, self.ended = DualNewton.of(problem), False
-
-    @property
-    def size(self) -> int:
-        return self.compiled.size
+            self.solver.warm_start(problem.coefficients(problem.settings.coef_init, "coef_init"))
+        self.parts: list[Fits] = []
+        self.size, self.ended = 0, False
+        self.verified: NullSpace | None = None
 
     def advance(self, stop: int, bar: Any = None) -> None:
-        while not self.ended and self.size < stop:
-            step = self.size + 1 if bar is not None or self.guide else stop
-            if self.guide and (start := self.guide.start(self.alphas[self.size])) is not None:
-                self.solver.warm_start(start)
-            self.ended = not self.compiled.advance(self.alphas, step, self.max_nonzero)
+        while not self.ended and self.size < min(stop, len(self.alphas)):
+            step = stop if bar is None else self.size + 1
+            try:
+                fits, goes_on = self.solver.advance(self.alphas, self.size, step, self.max_nonzero)
+            except NotSemiDefinite:  # from rows, only rounding can make it so
+                if self._fall_back(np.zeros(self.problem.schema.coef_shape)):
+                    continue
+                raise
+            if fits.size and fits.summary[-1, STATUS] != Status.CONVERGED:
+                last = self._settle(fits.part(fits.size - 1, fits.size), self.size + fits.size - 1)
+                fits = Fits.join([fits.part(0, fits.size - 1), last])
+            self.parts.append(fits)
+            self.size, self.ended = self.size + fits.size, not goes_on
             if bar is not None:
-                bar.update()
+                bar.update(fits.size)
+
+    def _settle(self, fit: Fits, k: int) -> Fits:
+        """The fit at alphas[k] that is to stand for one in doubt."""
+        status, settings = fit.summary[0, STATUS], self.problem.settings
+        coef, earlier = fit.dense(self.problem.schema.coef_shape)[0], self.solver
+        space = self.solver.null_space() if status == Status.DEPENDENT else None
+        has_run_out = status == Status.OUT_OF_ITERATIONS and settings.max_iter >= Settings.max_iter
+        if has_run_out or status in (Status.IMPRECISE, Status.STALLED) or not self._is_null(space):
+            try:
+                if settings.max_iter and not settings.batch_size and self._fall_back(coef):
+                    better = self.solver.advance(self.alphas, k, k + 1, sys.maxsize)[0]
+                    is_proved = better.summary[0, STATUS] == Status.CONVERGED
+                    return better if is_proved else self._settle(better, k)
+            except TooLarge:
+                self.solver = earlier
+        if status == Status.DEPENDENT:
+            fit.summary[0, STATUS] = Status.CONVERGED
+        if space is not None and self.alphas[k] * settings.l1_ratio == 0 and settings.max_iter:
+            return self._shorten(fit, np.atleast_2d(coef), space, self.alphas[k])
+        return fit
+
+    def _is_null(self, space: NullSpace | None) -> bool:
+        """Whether the rows, if there are any, bear out the dependence that a proof assumed."""
+        if space is None or self.present.rows is None or isinstance(self.solver, OrthogonalNewton):
+            return True
+        if not (self.verified and np.array_equal(self.verified.columns, space.columns)):
+            self.verified = space if is_null(space, self.present.rows(), self.present.means) else None
+        return self.verified is not None
+
+    def _fall_back(self, start: Floats) -> bool:
+        """Go over to the next more stable backend, if there is one."""
+        problem, solver = self.present, self.solver
+        if isinstance(solver, RowSpan):
+            self.solver = solver.more_stable() or CoordinateDescent(problem)
+        elif problem.rows is None or isinstance(solver, OrthogonalNewton):
+            return False
+        elif problem.data is not None and not problem.by_gradient:
+            if problem.ridge is not None:  # dropout leaves no dependence
+                return False
+            self.solver = OrthogonalNewton(problem, solver.null_loss)
+        else:
+            data, (n, p) = problem.rows(), problem.rows().design.shape
+            if data.design.is_operator or data.design.is_remote:
+                if 8 * p * (n + p) > problem.settings.memory_budget:
+                    return False
+                data = data.on(Design.of(data.design @ np.eye(p)), data.schema)
+            self.present = pose(data, replace(problem.settings, solver="auto"))
+            self.solver = CoordinateDescent(self.present)
+        self.solver.warm_start(start)
+        return True
+
+    def _shorten(self, fit: Fits, coef: Floats, space: NullSpace, alpha: float) -> Fits:
+        """Of the minimisers that differ along the null space, the least in the penalty's scale."""
+        problem, p, columns = self.present, coef.shape[1], space.columns
+        weight = (column_factors(problem.settings, p) / Statistics.of(problem.view).gain ** 2)[columns]
+        bounds = column_bounds(problem.settings, p) or np.outer([-np.inf, np.inf], np.ones(p))
+        before = coef[:, columns]
+        after = np.array([shortest(w, space, weight, *(b[columns] for b in bounds)) for w in before])
+        coef[:, columns] = after
+        fit.summary[0, OBJECTIVE] += alpha / 2 * ((after**2 - before**2) @ weight).sum()
+        intercept = fit.intercept - (after - before) @ problem.means[columns]
+        return Fits.of_dense(coef.reshape(1, -1), intercept, fit.summary)
 
     def run(self) -> None:
         with progress_bar(len(self.alphas), self.problem.settings.progress) as bar:
             self.advance(len(self.alphas), bar)
 
-    def _collect(self, first: int) -> tuple[tuple[Floats, np.ndarray, np.ndarray], Floats, Floats]:
-        """CSR's three arrays, the intercepts and the summaries of the fits from `first` on."""
-        values, columns, ends, intercepts, summaries = self.compiled.results(first)
-        rows = np.frombuffer(values), np.frombuffer(columns, np.intp), np.frombuffer(ends, np.intp)
-        problem, schema = self.problem, self.problem.schema
-        intercept = np.frombuffer(intercepts).reshape(-1, schema.n_outputs or 1) + problem.y_shift
-        if problem.x_shift is not None:
-            subtract_products(*rows, problem.x_shift, intercept)
-        if schema.family.ignores_shifts:
-            intercept -= intercept.mean(axis=-1, keepdims=True)
-        summary = np.frombuffer(summaries).reshape(-1, 6)
-        return rows, intercept if schema.n_outputs else intercept[:, 0], summary
+    def _collect(self, first: int) -> Fits:
+        """The fits from `first` on."""
+        parts, start = [], self.size
+        for part in reversed(self.parts):
+            if start > first or not parts:
+                start -= part.size
+                parts.append(part if start >= first else part.part(first - start, part.size))
+        fits = Fits.join(parts[::-1])
+        if self.problem.schema.family.ignores_shifts:
+            return fits._replace(intercept=fits.intercept - fits.intercept.mean(axis=1)[:, None])
+        return fits
 
     def dense(self, first: int = 0) -> tuple[Floats, Floats, Floats]:
-        """The same with dense coefficients, which spares the cost of a sparse matrix."""
-        rows, intercept, summary = self._collect(first)
-        coef = np.zeros((len(summary), *self.problem.schema.coef_shape))
-        spread_rows(*rows, coef)
-        return coef, intercept, summary
+        """Dense coefficients, intercepts and summaries: that spares the cost of a sparse matrix."""
+        fits, schema = self._collect(first), self.problem.schema
+        intercept = fits.intercept if schema.n_outputs else fits.intercept[:, 0]
+        return fits.dense(schema.coef_shape), intercept, fits.summary
 
     def _explained(self, loss: Any) -> Any:
         if self.problem.excess is not None:
@@ -97,14 +174,13 @@ class Tracer:
 
     def path(self, first: int = 0) -> tuple[Path, np.ndarray]:
         """The fits from `first` on, and the Status of each."""
-        problem, schema = self.problem, self.problem.schema
-        (values, columns, ends), intercept, summary = self._collect(first)
-        shape = len(summary), (schema.n_outputs or 1) * schema.n_features
-        objective, loss, gap, kkt_residual, n_iter, status = summary.T.copy()
+        problem, schema, fits = self.problem, self.problem.schema, self._collect(first)
+        shape = fits.size, (schema.n_outputs or 1) * schema.n_features
+        objective, loss, gap, kkt_residual, n_iter, status = fits.summary.T.copy()
         path = Path(
-            self.alphas[first : first + len(summary)].copy(),
-            sp.csr_array((values, columns, ends - ends[0]), shape),
-            intercept,
+            self.alphas[first : first + fits.size].copy(),
+            sp.csr_array((fits.values, fits.columns, fits.ends), shape),
+            fits.intercept if schema.n_outputs else fits.intercept[:, 0],
             objective - (problem.excess or 0),
             gap,
             kkt_residual,
@@ -167,6 +243,8 @@ _ADVICE = {
     Status.UNBOUNDED: "there is no finite minimiser, because unpenalised columns separate the "
     "classes (or the zero counts) perfectly. Penalise those columns",
     Status.OUT_OF_ITERATIONS: "the sweeps ran out. Raise max_iter, or loosen tol",
+    Status.IMPRECISE: "rounding error is too large to prove it, since some columns are nearly "
+    "dependent. Drop or combine those, give the rows in memory, or raise memory_budget",
     Status.STALLED: "rounding error prevents progress. Loosen tol, or strengthen the penalty",
 }
 

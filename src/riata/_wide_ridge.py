@@ -5,26 +5,32 @@ same fit on Z has the same predictions, penalty and gap, for any loss (Hastie an
 reduction).
 """
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from math import log10
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.linalg import lapack, solve_triangular, svd
 
+from ._coordinate import CoordinateDescent
 from ._design import Design
 from ._families import Gaussian
+from ._fits import STATUS, Fits
 from ._inputs import Floats
 from ._moments import row_products, row_products_cost
 from ._penalties import column_factors
 from ._problem import Problem, pose
 from ._spectrum import convergence_rate, ideal_rate, mean_eigenvalue, product_cost
 from ._views import Statistics, correlate
-from .core.stored import spread_rows
+from .core.certificate import Status
 
 AFFORDABLE = 4e7  # nanoseconds that an exact answer is worth, however quick iterating might be
 LEAST_ALPHA = 1e-9  # of the total variance; with less curvature, rounding in X X' could matter
+ROUNDING = 4 * np.finfo(float).eps  # of a factor, relative to the matrix's norm
+MOST_ERROR = 1e-8  # of the objective, that a basis is planned to cost
 
 
 def _digits(tol: float) -> float:
@@ -56,7 +62,8 @@ def _reduction_pays(problem: Problem, design: Design, n_alphas: int, lowest: flo
 def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> RowSpan | None:
     """The reduced problem, if it applies and pays. `lowest` is None on an automatic grid."""
     settings, design = problem.settings, problem.design
-    if not problem.is_wide_ridge() or settings.lower is not None or settings.upper is not None:
+    highest = 0 if n_alphas == 1 and lowest == 0 else np.inf
+    if not problem.is_wide_ridge(highest) or settings.lower is not None or settings.upper is not None:
         return None
     assert design is not None
     n, p = design.shape
@@ -69,103 +76,130 @@ def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> RowSp
     free = np.flatnonzero(factor == 0)
     share = np.divide(statistics.norm > 0, factor, out=np.zeros(p), where=factor > 0)
     variance = share @ statistics.norm**2
-    if len(free) > n or not variance or lowest == 0:
+    if len(free) > n or not variance or (len(free) and lowest == 0):
         return None
-    root, centre = share**0.5 * statistics.gain, statistics.centre
-    basis = by_cholesky(problem, root, 0 if lowest is None else LEAST_ALPHA * variance - lowest)
-    if basis is None and not problem.data.design.is_sparse and 32 * n * p <= settings.memory_budget:
-        X = design.values.toarray() if design.is_sparse else design.values  # it was thinned
-        basis = by_singular_values((X - centre) * root)
-    return basis and RowSpan(problem, centre, root, free, basis)
+    root = share**0.5 * statistics.gain
+    span: Any = RowSpan(problem, root, free, variance, by_cholesky(problem, root))
+    if lowest is not None and not span.error_at(lowest) <= MOST_ERROR:
+        span = span.more_stable()
+    return span if span and (lowest != 0 or span.error_at(0) <= MOST_ERROR) else None
 
 
 class Basis(NamedTuple):
-    """(X - centre) * root = Z @ V, where V has orthonormal rows, and `expand(w)` is w @ V."""
+    """(X - centre) * root = Z @ V, where V has orthonormal rows.
+
+    `expand(w)` is w @ V, on the columns whose root is not 0. `least` is a lower bound on the
+    eigenvalues of Z'Z / n, or 0 if the rows are dependent. If `squared`, Z came from X X'.
+    """
 
     Z: Floats
     expand: Callable[[Floats], Floats]
+    least: float
+    squared: bool
 
 
-def by_cholesky(problem: Problem, root: Floats, least_curvature: float) -> Basis | None:
-    """From X X', unless its rounding could matter because the loss curves less than this."""
-    view, n = problem.view, problem.view.matrix.n_rows
-    assert problem.design is not None
-    kernel = row_products(
-        problem.design, view, problem.settings, None if (root == 1).all() else root
-    )
+def by_cholesky(problem: Problem, root: Floats) -> Basis:
+    view, design, n = problem.view, problem.design, problem.view.matrix.n_rows
+    assert design is not None
+    kernel = row_products(design, view, problem.settings, None if (root == 1).all() else root)
     factor, pivots, rank, _ = lapack.dpstrf(kernel.T, lower=1, overwrite_a=1)
     full_rank = n - problem.settings.fit_intercept
     rank = min(rank, full_rank)  # of centred rows, the last pivot is rounding
-    factor, pivots = np.tril(factor[:, :rank]), pivots - 1
-    independent = rank and rank == full_rank
-    if ((factor[rank - 1, -1] / n) ** 2 if independent else 0) < least_curvature:
-        return None
+    factor, pivots, used = np.tril(factor[:, :rank]), pivots - 1, np.flatnonzero(root)
+    least = lapack.dpocon(factor[:rank], 1.0, uplo="L")[0] / n if 0 < rank == full_rank else 0.0
 
     def expand(w: Floats) -> Floats:
         mixture = np.zeros((len(w), n))
         mixture[:, pivots[:rank]] = solve_triangular(
             factor[:rank], w.T, trans="T", lower=True, check_finite=False
         ).T
-        return correlate(view, mixture) * root
+        if 2 * len(used) > len(root) or not design.is_sparse:
+            return correlate(view, mixture).take(used, axis=1) * root[used]
+        centring = np.outer(mixture.sum(axis=1), Statistics.of(view).centre[used])
+        return (mixture @ design.take(None, used) - centring) * root[used]
 
-    return Basis(factor[np.argsort(pivots)], expand)
+    return Basis(factor[np.argsort(pivots)], expand, least, True)
 
 
-def by_singular_values(X: Floats) -> Basis:
+def by_singular_values(problem: Problem, root: Floats) -> Basis:
     """Several times the work, and nothing is squared."""
-    U, values, V = svd(X, full_matrices=False, overwrite_a=True, check_finite=False)
-    kept = values > values[0] * 1e-16 * max(X.shape)
-    return Basis(U[:, kept] * values[kept], lambda w: w @ V[kept])
+    assert problem.design is not None
+    X, used = problem.design.take(None, np.flatnonzero(root)), root != 0
+    X = (X.toarray() if sp.issparse(X) else X) - Statistics.of(problem.view).centre[used]
+    U, values, V = svd(X * root[used], full_matrices=False, overwrite_a=True, check_finite=False)
+    full_rank = min(len(X) - problem.settings.fit_intercept, len(values))
+    rank = min(np.count_nonzero(values > ROUNDING * values[0]), full_rank)
+    least = values[rank - 1] ** 2 / len(X) if rank == full_rank else 0.0
+    return Basis(U[:, :rank] * values[:rank], lambda w: w @ V[:rank], least, False)
 
 
 class RowSpan:
-    """Stands in for the compiled path. `root` scales the columns to a penalty weight of 1."""
+    """The backend. `root` scales the columns to a penalty weight of 1, and a total `variance`."""
 
     def __init__(
-        self, problem: Problem, centre: Floats, root: Floats, free: np.ndarray, basis: Basis
+        self, problem: Problem, root: Floats, free: np.ndarray, variance: float, basis: Basis
     ) -> None:
         design, data = problem.design, problem.data
         assert design is not None and data is not None
-        self.centre, self.root, self.free, self.basis = centre, root, free, basis
-        self.n_outputs, (n, rank) = len(data.y), basis.Z.shape
+        self.problem, self.root, self.free = problem, root, free
+        self.variance, self.basis, (n, rank) = variance, basis, basis.Z.shape
         Z = np.empty((n, rank + len(free)), order="F")
         Z[:, :rank] = basis.Z
         if len(free):
-            Z[:, rank:] = design.take(None, free) @ np.eye(len(free)) - centre[free]
+            centre = Statistics.of(problem.view).centre[free]
+            Z[:, rank:] = design.take(None, free) @ np.eye(len(free)) - centre
         factors = np.arange(Z.shape[1]) < rank if len(free) else None
         plain: Any = dict(feature_groups=None, standardize=False, coef_init=None)
         settings = replace(problem.settings, penalty_factor=factors, **plain)
         schema = replace(data.schema, n_features=Z.shape[1], feature_names=None)
-        inner = pose(data.on(Design.of(Z), schema), settings)
-        self.solver = inner.solver()
-        self.path = inner.new_path(self.solver)
+        self.inner = CoordinateDescent(pose(data.on(Design.of(Z), schema), settings))
+        loss, curvature = problem.make_loss(), np.empty(data.y.shape)
+        loss.value(np.full(data.y.shape, loss.first_guess()), None, curvature)
+        self.curvature = n * curvature.max()  # of the null model, relative to least squares
 
     @property
-    def size(self) -> int:
-        return self.path.size
+    def null_loss(self) -> float:
+        return self.inner.null_loss
 
-    def advance(self, alphas: Floats, stop: int, max_nonzero: int) -> bool:
-        n_nonzero = self.n_outputs * (np.count_nonzero(self.root) + len(self.free))
-        return int(n_nonzero) <= max_nonzero and self.path.advance(alphas, stop, max_nonzero)
+    def alpha_max(self) -> float:
+        return self.inner.alpha_max()
 
-    def results(self, first: int) -> tuple[Any, ...]:
-        values, columns, ends, intercepts, summaries = self.path.results(first)
-        ends, rank = np.frombuffer(ends, np.intp), self.basis.Z.shape[1]
-        reduced = np.zeros((len(ends) - 1, self.n_outputs * (rank + len(self.free))))
-        spread_rows(np.frombuffer(values), np.frombuffer(columns, np.intp), ends, reduced)
-        reduced = reduced.reshape(-1, rank + len(self.free))
-        coef = self.basis.expand(reduced[:, :rank]) * self.root
-        coef[:, self.free] = reduced[:, rank:]
-        intercepts = np.frombuffer(intercepts) - coef @ self.centre
-        return (
-            *sparse_rows(coef.reshape(len(ends) - 1, self.n_outputs * len(self.root))),
-            intercepts,
-            summaries,
-        )
+    def warm_start(self, coef: Floats) -> None:
+        """The reduced problem is too small to need one."""
 
+    def null_space(self) -> None:
+        """A dependence that the reduced problem shows is left to the general solver."""
 
-def sparse_rows(coef: Floats) -> tuple[np.ndarray, ...]:
-    """CSR's three arrays, as a compiled path gives them."""
-    used = coef != 0
-    columns = np.broadcast_to(np.arange(coef.shape[1]), coef.shape)[used]
-    return coef[used], columns, np.append(0, used.sum(axis=1).cumsum())
+    def error_at(self, alpha: float) -> float:
+        """Of the objective: the basis's rounding, times the condition number that it meets."""
+        least = alpha / self.curvature + self.basis.least
+        condition = self.variance / least if least else np.inf
+        return ROUNDING * (condition if self.basis.squared else condition**0.5)
+
+    def more_stable(self) -> RowSpan | None:
+        problem, n_entries = self.problem, len(self.basis.Z) * np.count_nonzero(self.root)
+        if not self.basis.squared or 32 * n_entries > problem.settings.memory_budget:
+            return None
+        basis = by_singular_values(problem, self.root)
+        return RowSpan(problem, self.root, self.free, self.variance, basis)
+
+    def advance(self, alphas: Floats, first: int, stop: int, max_nonzero: int) -> tuple[Fits, bool]:
+        K, (used, rank) = len(self.problem.data.y), (np.flatnonzero(self.root), self.basis.Z.shape[1])
+        columns = np.append(used, self.free)
+        if K * len(columns) > max_nonzero:
+            return Fits.of_dense(np.zeros((0, 0)), np.zeros((0, K)), np.zeros((0, 6))), False
+        # Those alphas go together for which the error is slight, and the others one by one.
+        n_slight = sum(self.error_at(alpha) <= MOST_ERROR for alpha in alphas[first:stop].tolist())
+        stop = first + max(n_slight, 1)
+        self.inner.solver.inherit_error(self.error_at(alphas[stop - 1]))
+        fits, goes_on = self.inner.advance(alphas, first, stop, sys.maxsize)
+        status = fits.summary[:, STATUS]
+        status[status == Status.DEPENDENT] = Status.IMPRECISE
+        reduced = fits.dense((K, rank + len(self.free))).reshape(K * fits.size, -1)
+        coef = self.basis.expand(reduced[:, :rank])
+        if len(self.free):
+            order = np.argsort(columns)
+            coef, columns = np.hstack([coef, reduced[:, rank:]])[:, order], columns[order]
+        intercept = fits.intercept - (coef @ self.problem.means[columns]).reshape(-1, K)
+        places = (columns + len(self.root) * np.arange(K)[:, None]).ravel()
+        return Fits.of_dense(coef.reshape(fits.size, -1), intercept, fits.summary, places), goes_on

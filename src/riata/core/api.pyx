@@ -7,10 +7,10 @@ from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.math cimport INFINITY, isfinite
 
 from . cimport kernels
+from .certificate cimport CONVERGED, Source
 from .matrix cimport Matrix, View
 from .memory cimport Arena
 from .monitor cimport Monitor
-from .newton cimport CONVERGED
 from .path cimport Path, Summary
 from .planner cimport AUTO
 from .solve cimport Solver
@@ -38,7 +38,8 @@ cdef Path pose(matrix, const double* y, Request request, double* y_mean):
     return Path(Solver(
         View(matrix, weight, True, None, request.fit_intercept, False, monitor),
         Gaussian(centred, weight, True), ElasticNet((<Matrix>matrix).n_columns, request.l1_ratio),
-        monitor, request.tol, request.max_iter, AUTO, None, 2.0**31, shadow_budget=2.0**28))
+        monitor, request.tol, request.max_iter, AUTO, None, 2.0**31,
+        Source(1 + n**0.5 / 100, 0, False, True, True), shadow_budget=2.0**28))
 
 
 cdef int solve_least_squares(Py_ssize_t n_rows, Py_ssize_t n_columns, const double* X,

@@ -1,7 +1,7 @@
 """The few BLAS and LAPACK calls in use, by value. Matrices are column-major."""
 
 from scipy.linalg.cython_blas cimport blas_int, dgemm, dsyrk, dtrmm, dtrsm
-from scipy.linalg.cython_lapack cimport dlauu2, dpotrf, dpotrs, dsyev, dtrti2
+from scipy.linalg.cython_lapack cimport dlauu2, dpotrf, dpotrs, dpstrf, dsyev, dtrti2
 
 
 cdef inline void add_cross(blas_int rows, blas_int n_a, const double* a, blas_int lda, blas_int n_b,
@@ -39,6 +39,16 @@ cdef inline bint factorise(blas_int size, double* a, blas_int ld) noexcept nogil
     cdef blas_int info
     dpotrf("L", &size, a, &ld, &info)
     return info == 0
+
+
+cdef inline blas_int factorise_pivoted(blas_int size, double* a, Py_ssize_t* pivots, double least,
+                                       double* work) noexcept nogil:
+    # a = cholesky(a[pivots][:, pivots]) down to pivots of `least`, whose number is returned
+    cdef blas_int i, info, rank
+    dpstrf("L", &size, a, &size, <blas_int*>pivots, &rank, &least, work, &info)
+    for i in range(size - 1, -1, -1):
+        pivots[i] = (<blas_int*>pivots)[i] - 1
+    return rank
 
 
 cdef inline void multiply_by_lower(char side, char transpose, blas_int rows, blas_int width,

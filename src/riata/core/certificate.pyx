@@ -1,18 +1,29 @@
-"""How far the working set is from its optimum.
+"""The proof of how far a fit is from the optimum. Every route to a fit ends here.
 
 For a dual point theta with correlations g = X'theta, the duality gap is a sum of terms >= 0:
 
-    [L(eta) + L*(-theta) + theta'eta] + sum over blocks of [P(w) + P*(g) - g'w].
+    [L(eta) + L*(-theta) + theta'eta] + sum over blocks of [P(w) + P*(g) - g'w],
 
-The dual point is the quadratic model's residual, times a `scale` that makes every P*(g) finite.
-This module has the second sum; the loss has the first term.
+where * is the convex conjugate (Ndiaye, Fercoq, Gramfort and Salmon, 2017). The dual point is a
+residual, times a `scale` that makes every P*(g) finite.
+
+Each g has a rounding error e, for which the gap is widened. A block's L1 term absorbs e if theta
+shrinks by e / l1, and its L2 term at a cost of e**2 / (2 l2). Where both are too weak, theta must
+move until those columns' errors vanish, by |e| in the inverse of their Gram matrix. That is the
+Newton decrement, and at alpha = 0 it is the whole bound.
 """
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, NAN, fabs, sqrt
+from libc.math cimport INFINITY, NAN, copysign, fabs, sqrt
 
-from .penalty cimport Block
-from .working_set cimport n_movable
+from . cimport screen_kernels
+from .variables cimport n_movable
+
+cdef double ROUNDING = 16 * DBL_EPSILON  # of a long sum, relative to its terms
+cdef double LEAST_TOL = 1e-9  # below it, `tol` applies to the gap before it is widened
+cdef double LEAST_L2 = 1e-12  # over a column's square and the `limit`, where an L2 term is weak
+cdef double SETTLED = 1e-11  # of `reference`: a gradient that only dependent columns could hide in
+cdef double PERFECT_FIT = 1e-20, PERFECT_GRAM_FIT = 1e-11  # of the null model's loss
 
 
 def exact_residual(double tol):
@@ -20,48 +31,39 @@ def exact_residual(double tol):
 
 
 cdef class Certificate(Arena):
-    """`violation` is the largest distance from a correlation to the penalty's subgradients, over
-    the column's length and `reference`, the length of the null residual. `distance` is the same
-    without `reference`. The last `gap` is remembered, with its `gap_scale`.
+    """`distance` is the furthest that a correlation is from the penalty's subgradients, per unit of
+    its column's `length`. `violation` is that over `reference`, the length of the null residual.
 
-    A correlation carries a rounding error of `noise` times its column's length. Within that
-    distance of a subgradient, it is taken to be one: this is the floor of every tolerance.
+    `noise` is the rounding error of a correlation, in the same units. It grows with `magnitude`,
+    the sum of the terms that make up the residual. Within it, a correlation is put on the nearest
+    subgradient, and `allowance` accounts for that.
     """
 
-    def __init__(self, Hessian hessian, bint has_dual):
-        self.hessian, self.working_set = hessian, hessian.working_set
-        self.penalty = self.working_set.penalty
-        self.has_dual = has_dual
+    def __init__(self, Variables variables, Loss loss, Source source):
+        self.variables, self.penalty, self.loss = variables, variables.penalty, loss
+        self.source = source
 
-    cdef int extend(self) except -1 nogil:
-        """Catch up with the working set. A correlation is infinite until it has been read."""
+    cdef int extend(self, const double* length) except -1 nogil:
+        """Catch up with the variables. A correlation is infinite until it has been read."""
         cdef Py_ssize_t v
-        self.reserve(&self.correlation, self.working_set.size)
-        self.reserve(&self.nearest, self.working_set.widest)
-        for v in range(self.size, self.working_set.size):
+        self.reserve(&self.correlation, self.variables.size)
+        self.reserve(&self.nearest, 2 * self.variables.widest)
+        for v in range(self.size, self.variables.size):
             self.correlation[v] = INFINITY
-        self.size = self.working_set.size
+        self.size, self.length = self.variables.size, length
         return 0
 
     cdef void calibrate(self, double loss) noexcept nogil:
         cdef Py_ssize_t v
         cdef double magnitude = sqrt(2 * fabs(loss))
         for v in range(self.size):
-            magnitude += self.hessian.length[v] * fabs(self.working_set.coef[v])
-        self.noise = 16 * DBL_EPSILON * magnitude
+            magnitude += self.length[v] * fabs(self.variables.coef[v])
+        self.magnitude, self.noise = magnitude, ROUNDING * magnitude
         self.reference = sqrt(2 * max(self.null_loss, fabs(loss)))
         if self.null_loss > 0:  # huge coefficients must not excuse any error
             self.noise = min(self.noise, 1e-3 * self.reference)
         self.reference = max(self.reference, self.noise, 1e-300)
         self.violation = self.distance / self.reference
-
-    cdef int read(self, Quadratic model) except -1 nogil:
-        cdef Py_ssize_t v
-        model.read(model.state, self.working_set.every, self.size, self.correlation)
-        for v in range(self.size):
-            if self.hessian.metric[v] == 0:
-                self.correlation[v] = 0
-        return 0
 
     cdef void assess(self) noexcept nogil:
         """Set `scale` and `violation`, for the present coefficients."""
@@ -71,38 +73,173 @@ cdef class Certificate(Arena):
         cdef const double* w
         cdef double distance, worst = 0
         self.scale = 1
-        for b in range(n_movable(self.working_set)):
-            block = &self.working_set.blocks[b]
-            w, g = self.working_set.coef + block.start, self.correlation + block.start
+        for b in range(n_movable(self.variables)):
+            block = &self.variables.blocks[b]
+            w, g = self.variables.coef + block.start, self.correlation + block.start
             self.penalty.subgradient(block, w, g, self.nearest)
             for i in range(block.size):
                 distance = fabs(g[i] - self.nearest[i])
-                if distance <= self.noise * self.hessian.length[block.start + i]:
+                if distance <= self.noise * self.length[block.start + i]:
                     g[i] = self.nearest[i]
-                elif not distance <= worst * self.hessian.length[block.start + i]:
-                    worst = distance / self.hessian.length[block.start + i]
+                elif not distance <= worst * self.length[block.start + i]:
+                    worst = distance / self.length[block.start + i]
             self.scale = min(self.scale, self.penalty.dual_scale(block, w, g))
-        self.distance, self.violation, self.gap_scale = worst, worst / self.reference, NAN
+        self.distance, self.violation, self.share_scale = worst, worst / self.reference, NAN
 
     cdef double penalty_gap(self, double scale) noexcept nogil:
-        """At the point that was last assessed."""
+        """The blocks' share of the gap, at the point that was last assessed."""
         cdef Py_ssize_t b
         cdef Block* block
         cdef double gap = 0
-        if scale != self.gap_scale:
-            for b in range(self.working_set.n_blocks):
-                block = &self.working_set.blocks[b]
-                gap += self.penalty.gap(block, self.working_set.coef + block.start,
+        if scale != self.share_scale:
+            for b in range(self.variables.n_blocks):
+                block = &self.variables.blocks[b]
+                gap += self.penalty.gap(block, self.variables.coef + block.start,
                                         self.correlation + block.start, scale)
-            self.gap, self.gap_scale = gap, scale
-        return self.gap
+            self.penalty_share, self.share_scale = gap, scale
+        return self.penalty_share
+
+    cdef int bound(self, const double* eta, const double* dual, double loss_value,
+                   double objective, double outside_scale) except -1 nogil:
+        """Set the gap before rounding. The loss was last evaluated at `eta`.
+
+        `outside_scale` makes the dual point feasible for the columns that are not variables.
+        """
+        cdef double scale = min(self.scale, outside_scale), gap = NAN
+        self.loss_value, self.objective = max(loss_value, 0.0), objective
+        if self.is_available():
+            if self.loss.quadratic:
+                gap = (1 - scale) ** 2 * self.loss_value
+            elif self.loss.has_conjugate:
+                self.loss.largest_eta = screen_kernels.largest(
+                    self.loss.n_outputs * self.loss.n_rows, eta, NULL)
+                scale = min(scale, self.loss.dual_limit(dual))
+                gap = self.loss.divergence(dual, scale)
+            else:  # L* is convex and L*(0) <= 0, and at the residual itself the share is 0
+                gap = (1 - scale) * self.loss_value
+            gap += self.penalty_gap(scale)
+            # No objective is negative, so the objective itself is a bound where the terms fail.
+            if not -LEAST_TOL * fabs(objective) - self.noise * self.magnitude <= gap < objective:
+                gap = objective
+            gap = max(gap, 0.0)
+        self.gap = gap
+        if self.loss.missing or self.penalty.missing:
+            with gil:
+                kind, name = ((type(self.loss), self.loss.missing) if self.loss.missing
+                              else (type(self.penalty), self.penalty.missing))
+                raise NotImplementedError(f"{kind.__name__} must define `{name.decode()}`")
+        return 0
 
     cdef bint is_available(self) noexcept nogil:
-        """Whether there is a useful dual point. Without one, the violation decides."""
-        return self.has_dual and self.penalty.alpha > 0 and not self.working_set.frozen
+        """Whether there is a useful dual point. Without one, `kkt_residual` decides."""
+        return self.source.has_dual and self.penalty.alpha > 0 and not self.variables.frozen
 
     cdef double relative(self, double gap, double objective) noexcept nogil:
-        """What to compare with tol: gap / objective, or 0 at rounding level."""
-        if gap <= 16 * DBL_EPSILON * fabs(objective) + self.noise * self.noise:
+        """What to compare with tol: gap / objective, or 0 at rounding level.
+
+        With an L2 term, predictions are off by the root of the gap. Where the fit explains less
+        than it leaves, that must be small beside what it explains.
+        """
+        if gap <= ROUNDING * fabs(objective) + self.noise * self.noise:
             return 0
+        if self.penalty.l1_ratio < 1:
+            objective = min(objective, fabs(self.null_loss - objective))
         return gap / objective if objective > 0 else INFINITY
+
+    cdef double error(self) noexcept nogil:
+        """`relative`, for the last `bound`."""
+        if self.is_available():
+            return self.relative(self.gap, self.objective)
+        return self.kkt_residual if self.kkt_residual > tightest(0) else 0
+
+    # The rest widens the gap for rounding. `inflation` is the trace of the inverse of the weak
+    # columns' correlation matrix: the sum of their variance inflation factors.
+
+    cdef double error_of(self, double inflation) noexcept nogil:
+        """The error in a correlation, per unit of column, once theta has made its move."""
+        cdef double error = self.noise * self.source.amplification
+        if not self.is_available():  # the gap has not counted the gradient either
+            error += self.kkt_residual * self.reference
+        return error * sqrt(max(inflation, 1.0) * self.loss.n_outputs)
+
+    cdef Py_ssize_t classify(self, double limit, double inflation) except -1 nogil:
+        """Set `rounding`, and list the `weak` blocks: those that would shrink theta by `limit`."""
+        cdef Py_ssize_t b, v
+        cdef Block* block
+        cdef double square, l1, l2, error = self.error_of(inflation), largest = 0
+        self.reserve(&self.weak, self.variables.n_blocks)
+        self.n_weak, self.rounding = 0, Rounding(0, 0, 0)
+        for b in range(n_movable(self.variables)):
+            block, square = &self.variables.blocks[b], 0
+            l1, l2 = self.penalty.alpha * block.l1, self.penalty.alpha * block.l2
+            for v in range(block.start, block.start + block.size):
+                square += self.length[v] * self.length[v]
+            if l2 * limit > LEAST_L2 * square:
+                self.rounding.square += square / (2 * l2)
+            elif error * error * square < (limit * l1) ** 2:
+                largest = square / (l1 * l1) if square > largest * l1 * l1 else largest
+            elif not self.has_slack(block, error):
+                self.weak[self.n_weak] = b
+                self.n_weak += 1
+                if l1 > 0:
+                    self.rounding.weak_l1 += self.penalty.value(block,
+                                                                self.variables.coef + block.start)
+        self.rounding.shrinkage = sqrt(largest)
+        return self.n_weak
+
+    cdef bint has_slack(self, const Block* block, double error) noexcept nogil:
+        """Whether the block rests on a kink or a bound, whichever way its correlations err."""
+        cdef const double* g = self.correlation + block.start
+        cdef double* moved = self.nearest + block.size
+        cdef Py_ssize_t i, sign
+        for sign in range(-1, 2, 2):
+            for i in range(block.size):
+                moved[i] = g[i] + sign * copysign(error * self.length[block.start + i], g[i])
+            self.penalty.subgradient(block, self.variables.coef + block.start, moved, self.nearest)
+            for i in range(block.size):
+                if self.nearest[i] != moved[i]:
+                    return False
+        return error > 0
+
+    cdef double allowance(self, double inflation, bint dependent) noexcept nogil:
+        """What rounding adds to the gap, by the last `classify`.
+
+        Moving theta does nothing along `dependent` weak columns, where only their penalty can fall.
+        """
+        cdef double error = self.error_of(inflation), shrinkage = error * self.rounding.shrinkage
+        cdef double gap = self.gap if self.is_available() else 0
+        cdef double penalty = self.variables.penalty_value(self.variables.coef)
+        # The root of each smooth share of the gap is Lipschitz in theta.
+        cdef double root = error * sqrt(self.rounding.square + 0.5) + DBL_EPSILON * self.magnitude
+        if self.loss.has_conjugate:
+            root += shrinkage * sqrt(self.loss_value)
+        else:
+            penalty += self.loss_value / 2
+        return (root * (root + 2 * sqrt(gap)) + 2 * shrinkage * penalty
+                + dependent * self.rounding.weak_l1
+                + self.source.relative_error * fabs(self.objective)
+                + self.source.squared * self.error_of(1) * self.magnitude * self.source.has_dual)
+
+    cdef double budget(self, double tol) noexcept nogil:
+        """The gap that counts as converged: tol * objective, with a floor at rounding level."""
+        cdef double objective = self.objective if self.source.has_dual else self.null_loss
+        cdef bint has_lost_digits = self.source.squared and not self.source.has_rows
+        return (tol * max(objective, 0.0) + 4 * (DBL_EPSILON * self.magnitude) ** 2
+                + (PERFECT_GRAM_FIT if has_lost_digits else PERFECT_FIT) * self.null_loss)
+
+    cdef bint is_settled(self) noexcept nogil:
+        """Whether the gradient is too small for any but dependent columns to hide a descent."""
+        return self.error_of(1) <= SETTLED * self.reference * sqrt(self.loss.n_outputs)
+
+    cdef int conclude(self, double tol, double allowance, int failure) noexcept nogil:
+        """Widen the gap. Return CONVERGED, IMPRECISE if only rounding is in the way, or failure."""
+        cdef double gap = self.gap if self.is_available() else 0
+        cdef bint met = self.error() <= tol or self.is_available() and gap <= tol * self.objective
+        gap += allowance
+        if self.source.has_dual and not self.source.squared:
+            gap = min(gap, self.objective)
+        if self.is_available():
+            self.gap = gap if gap >= 0 else INFINITY
+        if not met:
+            return failure
+        return CONVERGED if gap <= self.budget(max(tol, LEAST_TOL)) else IMPRECISE

@@ -4,7 +4,6 @@ from libc.math cimport sqrt
 
 from . cimport blas, kernels
 from .memory cimport clear, copy
-from .several cimport SMALL, factorise_small
 
 
 cdef enum:
@@ -47,10 +46,6 @@ cdef class Cholesky(Arena):
         self.reserve(&self.halfway, self.size + count)
         clear(self.size + count, self.halfway)
         self.reserve_square(&self.lower, &self.stride, self.size, self.size + count)
-        cdef Py_ssize_t side = (count + 7) // 8 * 8 if self.size == 0 and count <= SMALL else 0
-        for j in range(side):  # `factorise_small` reads whole tiles, where subnormals would slow it
-            clear(8, self.lower + j * self.stride + j // 8 * 8)
-            clear(8, self.lower + j * self.stride + side - 8)
         return 0
 
     cdef int absorb(self, Py_ssize_t count) except -1 nogil:
@@ -73,8 +68,7 @@ cdef class Cholesky(Arena):
                 blas.divide_by_transpose(rows, self.size, self.lower, band, self.stride)
             if self.size:
                 blas.add_gram(False, rows, self.size, -1, band, self.stride, corner, self.stride)
-            if not (factorise_small(rows, corner, self.stride) if rows == stop <= SMALL
-                    else blas.factorise(rows, corner, self.stride)):
+            if not blas.factorise(rows, corner, self.stride):
                 return False
             self.size += rows
             self.monitor.spend(self.size * self.size * (0.3 + 0.03 * rows))

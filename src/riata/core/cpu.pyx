@@ -5,7 +5,9 @@ cdef extern from *:
     #if defined(__x86_64__) && defined(__GNUC__) && !defined(_MSC_VER)
     #define avx2_usable() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
     /* Processors too old for VBMI2 lower their clock for such wide instructions. */
-    #define avx512_usable() __builtin_cpu_supports("avx512vbmi2")
+    #define has(subset) __builtin_cpu_supports("avx512" subset)
+    #define avx512_usable() \
+        (avx2_usable() && has("f") && has("dq") && has("bw") && has("vl") && has("vbmi2"))
     #elif defined(_M_X64)
     #include <windows.h>
     #define avx2_usable() IsProcessorFeaturePresent(PF_AVX2_INSTRUCTIONS_AVAILABLE)

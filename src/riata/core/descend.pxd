@@ -45,5 +45,6 @@ cdef class Descent(Arena):
     cdef bint is_enough(self) noexcept nogil
     cdef double error(self, double penalty) noexcept nogil
     cdef int start(self, const double* residual) except -1 nogil
+    cdef int read(self, Quadratic model) except -1 nogil
     cdef int read_at(self, const double* residual) except -1 nogil
     cdef int use(self, Quadratic model) except -1 nogil

@@ -9,14 +9,11 @@ from .multitask cimport TaskCovarianceUpdates, TaskPreconditioner
 from .planner cimport COVARIANCE
 from .preconditioner cimport Preconditioner
 from .quadratic cimport FullResidualUpdates
-from .sparse_columns cimport SparseColumns
-from .sparse_updates cimport SparseUpdates
-from .working_set cimport n_movable
+from .variables cimport n_movable
 
+from .preconditioner import NotSemiDefinite
 from .window import WindowUpdates
 
-NOT_A_GRAM_MATRIX = ("the problem is unbounded: Q is not positive semi-definite, "
-                     "or q lies outside its range")
 cdef double ROUGH = 0.01  # of the decrease made, what a last sweep adds to a rough solution
 cdef double EXACT_SWEEPS = 30  # that reach rounding level, if sweeps do well
 
@@ -31,8 +28,6 @@ cdef enum:
 cdef ResidualUpdates new_residual_updates(Hessian hessian, bint shuffled):
     if hessian.coupling or hessian.loss.entangled or hessian.working_set.ridge:
         return FullResidualUpdates(hessian)
-    if isinstance(hessian.columns, SparseColumns):
-        return SparseUpdates(hessian)
     if (hessian.n_tasks > 1 and isinstance(hessian.columns, DenseColumns) and hessian.n_rows >= 128
             and not (shuffled or hessian.working_set.penalty.group_start)):
         return WindowUpdates(hessian)
@@ -46,9 +41,9 @@ cdef class Descent(Arena):
     covariance model match the coefficients.
     """
 
-    def __init__(self, Certificate certificate, int update, seed, double memory_budget):
-        self.certificate, self.hessian = certificate, certificate.hessian
-        self.working_set = certificate.working_set
+    def __init__(self, Hessian hessian, Certificate certificate, int update, seed,
+                 double memory_budget):
+        self.certificate, self.hessian, self.working_set = certificate, hessian, hessian.working_set
         self.anderson = Anderson()
         cdef bint tasks = self.hessian.n_tasks > 1
         cdef bint by_column = tasks and not self.working_set.penalty.group_start
@@ -57,7 +52,7 @@ cdef class Descent(Arena):
         self.model = self.residual_updates = new_residual_updates(self.hessian, seed is not None)
         self.covariance_updates = (TaskCovarianceUpdates if tasks
                                    else CovarianceUpdates)(self.hessian)
-        self.sweeper = Sweeper(certificate, self.residual_updates, self.covariance_updates, seed)
+        self.sweeper = Sweeper(self.hessian, certificate, self.covariance_updates, seed)
         self.planner = Planner(self.sweeper, self.support.preconditioner, self.residual_updates,
                                self.covariance_updates, update, memory_budget)
         if self.planner.update == COVARIANCE:
@@ -82,7 +77,7 @@ cdef class Descent(Arena):
             if self.factored and not forecast and self.planner.goes_stale():
                 work, forecast = self.working_set.monitor.work, self.planner.newton_cost(1)
             self.step_on_support(error)
-            self.certificate.read(self.model)
+            self.read(self.model)
             penalty = self.working_set.penalty_value(self.working_set.coef)
             if not self.factored:
                 self.anderson.audit(self.working_set, self.certificate.correlation, penalty,
@@ -140,7 +135,7 @@ cdef class Descent(Arena):
                 self.anderson.extrapolate(self.model, self.sweeper.step)
             self.progress = self.sweeper.sweep(self.model)
             if not isfinite(self.progress):
-                raise ValueError(NOT_A_GRAM_MATRIX)
+                raise NotSemiDefinite
             self.working_set.monitor.spend(cost)
             self.iterations_left -= 1
             self.n_sweeps += 1
@@ -157,7 +152,7 @@ cdef class Descent(Arena):
             if self.factored:
                 if self.sweeper.n_zeroed <= 2 or count >= SETTLING_SWEEPS:
                     break
-            elif self.is_smooth() or self.is_enough() or (
+            elif self.is_smooth() or self.hessian.has_wide_blocks or self.is_enough() or (
                     not self.goal.rough and self.progress * self.error_per_step <= self.goal.tol):
                 break
         return 0
@@ -177,7 +172,7 @@ cdef class Descent(Arena):
                 # A norm's curvature soon turns from its factor's.
                 reduction, most_steps = (reduction, 4) if self.goal.exact else (1e-3, 3)
             self.support.run(self.model, self.working_set.n_blocks, True, reduction, most_steps)
-        elif self.iterations_left > 0 and self.is_smooth():
+        elif self.iterations_left > 0 and (self.is_smooth() or self.hessian.has_wide_blocks):
             n_steps = self.support.run(self.model, n_movable(self.working_set), False,
                                        reduction if self.hessian.loss.quadratic else 0.1,
                                        min(self.iterations_left, most_steps))
@@ -234,7 +229,7 @@ cdef class Descent(Arena):
                 f"update='covariance' needs a {8e-9 * size * size:.3g} GB Gram matrix for "
                 f"{size:.0f} coefficients; use update='auto', or raise memory_budget")
         self.hessian.extend()
-        self.certificate.extend()
+        self.certificate.extend(self.hessian.length)
         cdef bint covariance = self.planner.starts_with_covariance()
         if not covariance or self.n_current < self.working_set.size:
             self.residual_updates.start(residual)
@@ -243,10 +238,20 @@ cdef class Descent(Arena):
             return self.use(self.covariance_updates)
         return self.use(self.residual_updates)
 
+    cdef int read(self, Quadratic model) except -1 nogil:
+        """Give the certificate the model's correlations."""
+        cdef Py_ssize_t v
+        model.read(model.state, self.working_set.every, self.certificate.size,
+                   self.certificate.correlation)
+        for v in range(self.certificate.size):
+            if self.hessian.metric[v] == 0:
+                self.certificate.correlation[v] = 0
+        return 0
+
     cdef int read_at(self, const double* residual) except -1 nogil:
         """Replace the model's correlations by those of this residual."""
         self.residual_updates.start(residual)
-        self.certificate.read(self.residual_updates)
+        self.read(self.residual_updates)
         copy(self.n_current, self.certificate.correlation, self.covariance_updates.state)
         return 0
 

@@ -9,14 +9,14 @@ from libc.string cimport memcpy
 
 
 cdef void exponentials(Py_ssize_t n, const double* x, double* out) noexcept nogil:
-    """exp(clip(x, -600, 600)) = 2**k * exp(r) with |r| <= log(2) / 2, by Taylor's series."""
+    """exp(max(x, LEAST_EXPONENT)) = 2**k * exp(r) with |r| <= log(2) / 2, by Taylor's series."""
     cdef double rounder = 6755399441055744.0  # 1.5 * 2**52: adding it leaves k in the low bits
     cdef double r, k, even, odd, reciprocal, power
     cdef uint64_t bits
     cdef Py_ssize_t i
     cdef int term
     for i in range(n):
-        r = min(max(x[i], -600.0), 600.0)
+        r = min(max(x[i], <double>LEAST_EXPONENT), 710.0)  # where 2**k is infinite
         k = r * 1.4426950408889634 + rounder
         memcpy(&bits, &k, 8)
         bits = (bits + 1023) << 52

@@ -9,7 +9,7 @@ cdef class Hessian(Arena):
     cdef Columns columns
     cdef Loss loss
     cdef Py_ssize_t n_rows, n_outputs, n_tasks, size, n_blocks, version
-    cdef bint centred
+    cdef bint centred, has_wide_blocks
     cdef double unit, pass_total
     cdef double* weights
     cdef double* coupling

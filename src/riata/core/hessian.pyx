@@ -6,6 +6,8 @@ from . cimport blas, kernels
 from .memory cimport clear
 from .penalty cimport Block
 
+cdef Py_ssize_t WIDEST_BASIS = 128  # variables; the eigenvectors' cost is cubic, and 20 ms here
+
 
 cdef class Hessian(Arena):
     """X'HX, with H the loss's curvature at the last `refresh`, which raises `version`.
@@ -115,6 +117,12 @@ cdef class Hessian(Arena):
         if slots[0] == slots[size - 1]:
             for i in range(size if self.coupling and size > 1 else 0):
                 metric[i] *= 2  # diag(p) - pp' is at most twice its diagonal
+            return 0
+        if size > WIDEST_BASIS:  # the trace bounds every eigenvalue; Newton steps do the rest
+            self.has_wide_blocks = True
+            metric[0] = kernels.total(size, metric)
+            for i in range(size):
+                metric[i] = metric[0]
             return 0
         self.basis_end[b + 1] += size * size
         self.reserve(&self.bases, self.basis_end[b + 1] + 3 * size)
@@ -226,12 +234,6 @@ cdef class Hessian(Arena):
 
     cdef void subtract_product(self, const double* step, double* residual) noexcept nogil:
         """residual -= H @ step"""
-        cdef Py_ssize_t k, n = self.n_rows
-        kernels.weighted_axpy(n * self.n_outputs, -self.unit, step, residual, self.weights)
+        kernels.weighted_axpy(self.n_rows * self.n_outputs, -self.unit, step, residual, self.weights)
         if self.coupling:
-            clear(n, self.row_scratch)
-            for k in range(self.n_outputs):
-                kernels.weighted_axpy(n, 1, step + k * n, self.row_scratch, self.coupling + k * n)
-            for k in range(self.n_outputs):
-                kernels.weighted_axpy(n, 1, self.row_scratch, residual + k * n,
-                                      self.coupling + k * n)
+            self.loss.add_coupled(1, self.coupling, step, self.row_scratch, residual)

@@ -1,9 +1,15 @@
 """Losses: weighted means of half the unit deviance. They see the linear predictor, never X."""
 
-from libc.math cimport copysign, fabs, log, sqrt
+import numpy as np
+
+from libc.math cimport NAN, copysign, fabs, log, sqrt
 
 from . cimport elementary, kernels
-from .memory cimport copy
+from .elementary cimport LEAST_EXPONENT
+from .memory cimport clear, copy
+
+cdef double LEAST_DAMPING = 1e-12
+cdef double UNDERFLOW = 1e-260  # above exp(LEAST_EXPONENT)
 
 
 cdef enum:
@@ -19,7 +25,8 @@ cdef class Loss(Arena):
     Nor does one that clears `has_conjugate`, if a constant added to eta leaves it unchanged.
     A quadratic loss may set `outputs_alike`, if they all have the same curvature.
     The curvature of a `kinked` loss jumps. Where it is 0, the loss reports `damping` times a value
-    that would make its expansion an upper bound.
+    that would make its expansion an upper bound. A smooth loss may flatten in a row that is far
+    off, so it reports at least `damping` times the residual, which keeps a step within reach.
     """
 
     def __init__(self, y, weight, offset):
@@ -27,7 +34,14 @@ cdef class Loss(Arena):
         self.y = self.borrow(y, y.size)
         self.offset = self.borrow(offset, y.size)
         self.weight = self.borrow(weight, self.n_rows)
-        self.has_conjugate, self.damping, self.cost = True, 1, 10 * y.size
+        self.has_conjugate, self.damping, self.cost = True, LEAST_DAMPING, 10 * y.size
+
+    @property
+    def is_quadratic(self):
+        return self.quadratic
+
+    def adapt_damping(self, double length):
+        self.damp(length)
 
     def first_guess(self):
         return self.start(0)
@@ -47,15 +61,50 @@ cdef class Loss(Arena):
                 self.curvature(diagonal, self.unwanted)
         return result
 
+    def times_hessian(self, const double[:, ::1] steps):
+        """Each row of flattened steps in eta, times the Hessian at the point last evaluated."""
+        cdef Py_ssize_t i, size = self.n_rows * self.n_outputs
+        cdef double[:, ::1] out = np.zeros_like(steps)
+        self.reserve(&self.unwanted, 2 * size + self.n_rows)
+        cdef double* coupling = self.unwanted + size if self.coupled else NULL
+        self.curvature(self.unwanted, coupling)
+        for i in range(len(steps)):
+            kernels.multiply(size, &steps[i, 0], self.unwanted, &out[i, 0])
+            self.subtract_rest(1, &steps[i, 0], &out[i, 0])
+            if coupling:
+                self.add_coupled(-1, coupling, &steps[i, 0], coupling + size, &out[i, 0])
+        return out.base
+
+    cdef void add_coupled(self, double a, const double* coupling, const double* step,
+                          double* scratch, double* out) noexcept nogil:
+        """out[:, i] += a * outer(coupling[:, i], coupling[:, i]) @ step[:, i], for each row i."""
+        cdef Py_ssize_t k, n = self.n_rows
+        clear(n, scratch)
+        for k in range(self.n_outputs):
+            kernels.weighted_axpy(n, a, step + k * n, scratch, coupling + k * n)
+        for k in range(self.n_outputs):
+            kernels.weighted_axpy(n, 1, scratch, out + k * n, coupling + k * n)
+
     cdef double start(self, Py_ssize_t output) noexcept nogil:
         """A first guess at eta."""
         return 0
 
+    cdef double mean_offset(self, Py_ssize_t output) noexcept nogil:
+        if self.offset == NULL:
+            return 0
+        return kernels.dot(self.n_rows, self.offset + output * self.n_rows, self.weight)
+
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
         """Return the loss, and set residual = -gradient."""
+        with gil:
+            raise NotImplementedError(f"{type(self).__name__} must define `evaluate`")
 
     cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
         """Row i has the Hessian diag(diagonal[:, i]), less outer(coupling[:, i]) if `coupled`."""
+        cdef Py_ssize_t i
+        for i in range(self.n_outputs * self.n_rows):
+            diagonal[i] = 1
+        self.missing = "curvature"
 
     cdef void subtract_rest(self, double a, const double* vector, double* out) noexcept nogil:
         """If rows are `entangled`, the Hessian at the last `curvature` is diag(diagonal) - rest.
@@ -68,10 +117,21 @@ cdef class Loss(Arena):
 
         It is L(eta) + L*(-theta) + theta @ eta, where L* is the convex conjugate.
         """
+        self.missing = "divergence"
+        return NAN
 
     cdef double dual_limit(self, const double* dual) noexcept nogil:
         """The largest scale, up to 1, at which the conjugate is finite."""
         return 1
+
+    cdef void damp(self, double length) noexcept nogil:
+        """Levenberg and Marquardt's rule, after a line search took this share of a step."""
+        if self.kinked:
+            self.damping = min(max(self.damping * (10 if length < 1 else 0.01), LEAST_DAMPING), 1.0)
+        elif length < 0.1:
+            self.damping = min(max(self.damping * 10, 0.01), 0.2)
+        elif length == 1:
+            self.damping = max(self.damping / 10, LEAST_DAMPING)
 
 
 cdef class Gaussian(Loss):
@@ -104,7 +164,7 @@ cdef class MeanLoss(Loss):
     def __init__(self, y, weight, offset):
         Loss.__init__(self, y, weight, offset)
         self.reserve(&self.mean, y.size)
-        self.reserve(&self.scratch, y.size)
+        self.reserve(&self.scratch, self.n_rows)
 
     cdef double start(self, Py_ssize_t output) noexcept nogil:
         return log(max(kernels.dot(self.n_rows, self.y + output * self.n_rows, self.weight), 1e-99))
@@ -138,6 +198,8 @@ cdef class MeanLoss(Loss):
             for i in range(count):
                 if terms[i] < 0:
                     terms[i] = entropy(a[i], b[i]) if weight[first + i] > 0 else 0
+                    if mean[first + i] < UNDERFLOW:  # its log is at least -2 * largest_eta
+                        terms[i] += fabs(a[i]) * max(2 * self.largest_eta + LEAST_EXPONENT, 0.0)
             result += kernels.total(count, terms)
             first += count
         return result
@@ -175,8 +237,11 @@ cdef class Binomial(MeanLoss):
         return kernels.dot(n, terms, self.weight) - self.saturated
 
     cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
-        kernels.multiply(self.n_rows, self.mean, self.complement, diagonal)
-        kernels.multiply(self.n_rows, diagonal, self.weight, diagonal)
+        cdef Py_ssize_t i
+        cdef double p, q, damping = self.damping
+        for i in range(self.n_rows):
+            p, q = self.mean[i], self.complement[i]
+            diagonal[i] = self.weight[i] * max(p * q, damping * fabs(self.y[i] - p))
 
     cdef double divergence(self, const double* dual, double scale) noexcept nogil:
         return (MeanLoss.divergence(self, dual, scale)
@@ -205,7 +270,8 @@ cdef class Poisson(MeanLoss):
         cdef double d, series, plain
         elementary.exponentials(n, eta, mean)
         for i in range(n):
-            d = min(eta[i], 600.0) - log_y[i]
+            mean[i] = mean[i] if self.weight[i] > 0 else 1  # which may have overflowed
+            d = eta[i] - log_y[i]
             plain = mean[i] - y[i] - y[i] * d  # y (exp(d) - 1 - d), which cancels for large counts
             series = y[i] * d * d * (1 / 2. + d * (1 / 6. + d * (1 / 24. + d * (1 / 120.))))
             terms[i] = series if fabs(d) < 1e-3 else plain
@@ -214,7 +280,10 @@ cdef class Poisson(MeanLoss):
         return kernels.dot(n, terms, self.weight)
 
     cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
-        kernels.multiply(self.n_rows, self.mean, self.weight, diagonal)
+        cdef Py_ssize_t i
+        cdef double damping = self.damping
+        for i in range(self.n_rows):
+            diagonal[i] = self.weight[i] * max(self.mean[i], damping * self.y[i])
 
 
 cdef class Multinomial(MeanLoss):
@@ -266,9 +335,12 @@ cdef class Multinomial(MeanLoss):
         return result
 
     cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
+        """At probabilities that are mixed with y, so that a shift of all classes stays flat."""
         cdef Py_ssize_t n = self.n_rows, i, k
+        cdef double p, damping = self.damping
         for i in range(n):
             self.scratch[i] = sqrt(self.weight[i])
         for k in range(self.n_outputs):
-            kernels.multiply(n, self.mean + k * n, self.weight, diagonal + k * n)
-            kernels.multiply(n, self.mean + k * n, self.scratch, coupling + k * n)
+            for i in range(n):
+                p = self.mean[k * n + i] + damping * (self.y[k * n + i] - self.mean[k * n + i])
+                diagonal[k * n + i], coupling[k * n + i] = p * self.weight[i], p * self.scratch[i]

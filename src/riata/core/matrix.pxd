@@ -63,4 +63,3 @@ cdef class View(Arena):
     cdef int correlate_all(self, const double* vectors, Py_ssize_t count, double* out,
                            Monitor monitor) except -1 nogil
     cdef bint is_probe(self, const double* vector) noexcept nogil
-    cdef bint subtract_probe(self, const double* vector, double* out) noexcept nogil

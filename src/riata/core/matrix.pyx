@@ -134,26 +134,6 @@ cdef class View(Arena):
             apart += fabs(vector[i] - self.probe[i])
         return apart <= 1e-14 * self.probe_size
 
-    cdef bint subtract_probe(self, const double* vector, double* out) noexcept nogil:
-        """Set `out` so that its product with X is the vector's less the probe's, if that pays.
-
-        On rows that hold no active column, a residual has moved only by the intercept's multiple of
-        the weights. Centred columns do not see that multiple, so those rows get a 0.
-        """
-        cdef Py_ssize_t i = 0, n = self.matrix.n_rows, votes = 0
-        cdef double shift = 0, here, size = self.probe_size
-        if size > 30 * screen_kernels.absolute_total(n, vector):
-            return False  # the probe's rounding would swamp the vector
-        while i < n and self.fit_intercept:  # Boyer and Moore's vote for the commonest shift
-            if self.weight[i]:
-                here = (vector[i] - self.probe[i]) / self.weight[i]
-                shift = shift if votes else here
-                votes += 1 if fabs(here - shift) <= 1e-12 * size else -1
-            i += 1 + n // 256
-        shift = shift if votes > 1 and fabs(shift) <= 30 * size else 0
-        return screen_kernels.subtract_beyond_rounding(n, vector, self.probe, shift, self.weight,
-                                                       size + fabs(shift), out) > n // 8
-
     cdef int correlate_all(self, const double* vectors, Py_ssize_t count, double* out,
                            Monitor monitor) except -1 nogil:
         cdef Selection every = Selection(NULL, self.matrix.n_columns, self.centre, NULL, NULL,

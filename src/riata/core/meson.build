@@ -3,13 +3,13 @@ with_headers = [
   'anderson', 'api', 'certificate', 'cholesky', 'columns', 'deferred', 'dense', 'descend',
   'elementary', 'gram', 'hessian', 'inverse', 'kernels', 'loss', 'matrix', 'memory', 'monitor',
   'multitask', 'newton', 'path', 'penalty', 'planner', 'preconditioner', 'quadratic',
-  'quasi_newton', 'screen', 'screen_kernels', 'series', 'several', 'solve', 'sparse',
-  'sparse_columns', 'sparse_kernels', 'sparse_updates', 'support', 'sweep', 'whitening',
-  'working_set',
+  'quasi_newton', 'screen', 'screen_kernels', 'several', 'solve', 'sparse',
+  'sparse_columns', 'sparse_kernels', 'support', 'sweep', 'whitening',
+  'working_set', 'variables', 'conditioning',
 ]
 without_headers = [
-  'batch', 'cox', 'cpu', 'csc', 'csr', 'draft', 'leverage', 'piecewise', 'products', 'proximal',
-  'quantised', 'remote', 'stored', 'thin', 'tweedie', 'window',
+  'batch', 'cox', 'cpu', 'csc', 'csr', 'draft', 'leverage', 'piecewise', 'products', 'point',
+  'quantised', 'remote', 'thin', 'tweedie', 'window',
 ]
 
 libm = cc.find_library('m', required: false)

@@ -11,13 +11,8 @@ from .inverse cimport invert_factor
 from .memory cimport clear, copy
 from .penalty cimport Block
 from .preconditioner cimport Plan, factorising_cost
-from .several cimport Vectors, mix_lines
 
 cdef double STIFFEST = 1e8  # times a column's own curvature; beyond it, I - Q' inv(A) Q is rounding
-
-
-cdef enum:
-    WINDOW = 16  # slots
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
@@ -73,41 +68,13 @@ cdef class TaskCovarianceUpdates(CovarianceUpdates):
         for i in range(count):
             out[i] = self.state[self.place_of(first + i)]
 
-    cdef Py_ssize_t open(self, const Py_ssize_t* blocks, Py_ssize_t n_blocks) except -1 nogil:
-        """Moves reach a window of slots at once, and the others together when it closes."""
-        cdef Py_ssize_t K = self.n_tasks, taken = 0
-        cdef const Block* block = &self.working_set.blocks[blocks[0]]
-        self.reserve(&self.steps, self.size)
-        self.reserve(&self.moving, self.n_slots)
-        self.first, self.stop, self.n_moving = 0, self.n_slots, 0
-        if self.size < 2000 or self.n_slots < 8 * WINDOW:  # the whole state is in the cache
-            return n_blocks
-        self.first = block.start // K // 8 * 8
-        self.stop = max(padded((block.start + block.size) // K), self.first + WINDOW)
-        self.stop = min(self.stop, self.n_slots)
-        while taken < n_blocks:
-            block = &self.working_set.blocks[blocks[taken]]
-            if block.start < self.first * K or block.start + block.size > self.stop * K:
-                break
-            taken += 1
-        return taken
-
     cdef void move(self, Py_ssize_t first, Py_ssize_t count, const double* steps) noexcept nogil:
-        cdef Py_ssize_t K = self.n_tasks, slot = self.working_set.slot[first], k
-        while count:
-            for k in range(K):
-                next_steps(self, K)[k] = -steps[k]
-            move_slot(self, slot, K)
-            slot, steps, count = slot + 1, steps + K, count - K
-
-    cdef int close(self) except -1 nogil:
-        cdef Py_ssize_t m = self.n_slots, K = self.n_tasks
-        cdef Vectors moves = Vectors(self.steps, 1, K)
-        mix_lines(self.first, self.gram, self.stride, self.moving, self.n_moving, moves, self.state,
-                  self.n_lanes, K)
-        mix_lines(m - self.stop, self.gram + self.stop, self.stride, self.moving, self.n_moving,
-                  moves, self.state + self.stop, self.n_lanes, K)
-        return 0
+        cdef const double* row
+        cdef Py_ssize_t v
+        for v in range(first, first + count):
+            row = self.gram + self.working_set.slot[v] * self.stride
+            kernels.axpy(self.n_lanes, -steps[v - first], row,
+                         self.state + self.working_set.output[v] * self.n_lanes)
 
     cdef int fill(self, const Py_ssize_t* variables, Py_ssize_t first, Py_ssize_t count,
                   double* out, Py_ssize_t stride) except -1 nogil:

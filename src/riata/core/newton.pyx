@@ -3,18 +3,18 @@
 Least squares is its own expansion, and takes one step.
 """
 
-from libc.math cimport INFINITY, NAN, fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 
 from . cimport kernels
-from .certificate cimport tightest
+from .certificate cimport CONVERGED, OUT_OF_ITERATIONS, STALLED, UNBOUNDED, tightest
 from .descend cimport Goal
 from .memory cimport clear, copy
 from .penalty cimport Block, clip
 from .working_set cimport has_free_columns
 
-from .descend import NOT_A_GRAM_MATRIX
+from .preconditioner import NotSemiDefinite
 
-cdef double LEAST_DAMPING = 1e-12
+cdef Py_ssize_t MOST_IDLE_STEPS = 3  # in a row, that lower neither the objective nor the gradient
 
 
 cdef class Newton(Arena):
@@ -28,56 +28,68 @@ cdef class Newton(Arena):
     def __init__(self, Descent descent):
         self.descent, self.certificate, self.hessian = descent, descent.certificate, descent.hessian
         self.working_set, self.loss = descent.working_set, descent.hessian.loss
-        self.size, self.series = self.loss.n_rows * self.loss.n_outputs, Series()
+        self.size = self.loss.n_rows * self.loss.n_outputs
         self.reserve(&self.eta, 5 * self.size)
         self.residual, self.step = self.eta + self.size, self.eta + 2 * self.size
         self.earlier_eta = self.eta + 3 * self.size
         self.dual = self.residual if self.loss.quadratic else self.eta + 4 * self.size
 
     cdef int minimise(self, double tol, bint exact, bint rough) except -1 nogil:
-        """Return a Status."""
-        cdef double before, length, work, last_kkt = INFINITY, last_gap = INFINITY
-        cdef bint curved = not self.loss.quadratic, fresh, met, settled, slow
-        cdef bint refresh = self.hessian.version == 0
+        """Take steps until the working set's certificate meets `tol`. Return a Status."""
+        cdef bint curved = not self.loss.quadratic, refresh = self.hessian.version == 0
         cdef bint may_recede = curved and (self.working_set.penalty.alpha == 0
                                            or has_free_columns(self.working_set))
-        cdef Py_ssize_t n_steps = 0, n_idle = 0
+        cdef bint must_settle = may_recede or curved and exact
         cdef double share = 0.2 if self.loss.kinked else 0.7 if curved else 1  # of tol, to descend
+        cdef Progress progress = Progress(0, 0, INFINITY, INFINITY, False, False, False)
+        cdef double before, length, work
+        cdef bint fresh
         while True:
             work = self.working_set.monitor.work
             # A stale Hessian serves until the extra steps it causes would have paid for a new one.
-            fresh = refresh or curved and (may_recede or self.loss.kinked
-                                           or self.waste >= self.refresh_cost())
+            fresh = refresh or may_recede or self.loss.kinked or (
+                curved and self.waste >= self.refresh_cost())
             before = self.expand(fresh)
             self.descent.run(Goal(self.loss_value, share * tol, exact, rough))
             length = self.take_step()
-            if curved:
-                self.certify()
-            else:  # the descent has assessed this very point
-                self.certificate.calibrate(self.loss_value)
-                self.bound_error(1)
-            met = self.error() <= tol
+            self.review(&progress, tol, before, fresh)
 
             if may_recede and before - self.objective <= 1e-9 * self.certificate.null_loss:
                 if self.recedes():
                     return UNBOUNDED
             if rough and (not curved or length == 1 and self.objective > 0.8 * before):
                 return CONVERGED
-            slow = not (self.gap < last_gap / 4 if self.loss.has_conjugate and not met
-                        else self.kkt_residual < last_kkt / 4)
-            settled = self.kkt_residual <= tightest(tol) or (
-                slow and fresh and before - self.objective <= 1e-14 * before)
-            if met and (settled or not (curved and exact or may_recede)):
+            if progress.met and (progress.settled or not must_settle):
                 return CONVERGED
-            n_idle = n_idle + 1 if self.objective >= before and self.kkt_residual >= last_kkt else 0
-            if self.descent.iterations_left <= 0 or n_idle > 3:
-                return CONVERGED if met else STALLED if n_idle > 3 else OUT_OF_ITERATIONS
-            if n_steps and not fresh:
+            if progress.n_idle > MOST_IDLE_STEPS:
+                return CONVERGED if progress.met else STALLED
+            if self.descent.iterations_left <= 0:
+                return CONVERGED if progress.met else OUT_OF_ITERATIONS
+
+            if progress.n_steps > 1 and not fresh:
                 self.waste += self.working_set.monitor.work - work
-            refresh = curved and (length < 1 or n_steps and slow)
-            if n_steps and slow and not met:
+            refresh = curved and (length < 1 or progress.slow)
+            if progress.slow and not progress.met:
                 share = max(share / 10, 1e-4)  # the model's gap understates the true one
-            last_kkt, last_gap, n_steps = self.kkt_residual, self.gap, n_steps + 1
+
+    cdef int review(self, Progress* progress, double tol, double before,
+                    bint fresh) except -1 nogil:
+        """Certify the point after a step from the objective `before`, and compare with the last."""
+        if self.loss.quadratic:  # the descent has assessed this very point
+            self.certificate.calibrate(self.loss_value)
+            self.bound_error(1)
+        else:
+            self.certify()
+        cdef double gap = self.certificate.gap, kkt_residual = self.certificate.kkt_residual
+        cdef bint met = self.certificate.error() <= tol
+        cdef bint slow = not (gap < progress.gap / 4 if self.loss.has_conjugate and not met
+                              else kkt_residual < progress.kkt_residual / 4)
+        cdef bint idle = self.objective >= before and kkt_residual >= progress.kkt_residual
+        cdef bint at_rounding = slow and fresh and before - self.objective <= 1e-14 * before
+        progress[0] = Progress(progress.n_steps + 1, (progress.n_idle + 1) * idle, gap,
+                               kkt_residual, met, slow and progress.n_steps > 0,
+                               at_rounding or kkt_residual <= tightest(tol))
+        return 0
 
     cdef double expand(self, bint fresh) except? -1 nogil:
         """Set the descent up at the present point, the `origin`. Return its objective."""
@@ -112,7 +124,7 @@ cdef class Newton(Arena):
             self.evaluate()
             if self.loss_value < 0 and (
                     self.certificate.noise ** 2 > 1e-12 * self.certificate.null_loss):
-                raise ValueError(NOT_A_GRAM_MATRIX)  # a step was as long as rounding allows
+                raise NotSemiDefinite  # a step was as long as rounding allows
             return 1
         self.predict(step)
         kernels.axpy(self.size, -1, self.eta, step)
@@ -124,9 +136,7 @@ cdef class Newton(Arena):
             self.descent.read_at(self.residual)
         if length < 1e-3:
             self.descent.anderson.give_way()
-        if self.loss.kinked:  # Levenberg and Marquardt's rule
-            self.loss.damping = min(max(self.loss.damping * (10 if length < 1 else 0.01),
-                                        LEAST_DAMPING), 1.0)
+        self.loss.damp(length)
         return length
 
     cdef void move_intercepts(self) noexcept nogil:
@@ -185,7 +195,7 @@ cdef class Newton(Arena):
         self.evaluate()
         return longest > 50 and far <= self.objective
 
-    cdef void certify(self) noexcept nogil:
+    cdef int certify(self) except -1 nogil:
         """Assess the working set at the present point."""
         self.certificate.calibrate(self.loss_value)
         self.certificate.assess()
@@ -193,39 +203,14 @@ cdef class Newton(Arena):
             self.mismatch = sqrt(kernels.squared_distance(
                 self.size, self.residual, self.dual, self.hessian.weights))
             self.mismatch /= self.certificate.reference
-        self.bound_error(1)
+        return self.bound_error(1)
 
-    cdef void bound_error(self, double outside_scale) noexcept nogil:
-        """Set the gap and the optimality residual.
+    cdef int bound_error(self, double outside_scale) except -1 nogil:
+        self.certificate.kkt_residual = self.certificate.violation + self.mismatch
+        return self.certificate.bound(self.eta, self.dual, self.loss_value, self.objective,
+                                      outside_scale)
 
-        `outside_scale` makes the dual point feasible for the columns outside the working set.
-        """
-        self.kkt_residual = self.certificate.violation + self.mismatch
-        if not self.certificate.is_available():
-            self.gap = NAN
-            return
-        cdef double scale = min(self.certificate.scale, outside_scale,
-                                self.loss.dual_limit(self.dual))
-        self.gap = self.certificate.penalty_gap(scale) + self.loss_gap(scale)
-        # No objective is negative, so the objective itself is always a bound.
-        self.gap = max(self.gap, 0.0) if self.gap < self.objective else max(self.objective, 0.0)
-
-    cdef double loss_gap(self, double scale) noexcept nogil:
-        """The loss's share of the gap at scale * dual."""
-        if self.loss.quadratic:
-            return (1 - scale) ** 2 * max(self.loss_value, 0.0)
-        if self.loss.has_conjugate:
-            return self.loss.divergence(self.dual, scale)
-        # L* is convex and L*(0) <= 0, and at the residual itself the share is 0.
-        return (1 - scale) * max(self.loss_value, 0.0)
-
-    cdef double error(self) noexcept nogil:
-        """What to compare with tol."""
-        if self.certificate.is_available():
-            return self.certificate.relative(self.gap, self.objective)
-        return self.kkt_residual if self.kkt_residual > tightest(0) else 0
-
-    cdef int extrapolate(self, double last_alpha, double ratio) except -1 nogil:
+    cdef int extrapolate(self, double ratio) except -1 nogil:
         """Continue the move since the last call by `ratio` of it, if that lowers the objective."""
         cdef Py_ssize_t b, v, m = self.working_set.size
         cdef double* coef = self.working_set.coef
@@ -246,8 +231,6 @@ cdef class Newton(Arena):
         cdef bint few_rows = self.descent.goal.exact and self.size <= 4 * m
         self.remembers_eta = not stepping or (self.working_set.penalty.curved
                                               and (self.working_set.columns.rowless or few_rows))
-        if last_alpha and self.remembers_eta:
-            self.series.record(last_alpha, coef, m)
         for v in range(self.size * self.remembers_eta):
             self.step[v] = ratio * remembered * (self.eta[v] - self.earlier_eta[v])
             self.earlier_eta[v] = self.eta[v]
@@ -257,7 +240,6 @@ cdef class Newton(Arena):
         cdef double before = self.loss_value + self.working_set.penalty_value(coef)
         cdef double* followed = move + m  # by eta
         kernels.rescale(m, move, 0, remembered, followed)
-        self.series.add_bend(self.working_set.penalty.alpha, move)
         for b in range(self.working_set.n_blocks):
             block = &self.working_set.blocks[b]
             room = 0

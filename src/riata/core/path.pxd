@@ -13,8 +13,8 @@ cdef struct Summary:
 
 cdef class Path(Arena):
     cdef Solver solver
-    cdef readonly Py_ssize_t size
-    cdef Py_ssize_t n_sorted, n_sorted_blocks
+    cdef const double* x_shift
+    cdef Py_ssize_t size, n_sorted, n_sorted_blocks
     cdef Entry* order
     cdef Py_ssize_t* next_place
     cdef Py_ssize_t* ends

@@ -1,7 +1,10 @@
 """The outermost loop: warm-started fits down a grid of alphas, stored sparsely."""
 
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs
 from libc.stdlib cimport qsort
 
+from .certificate cimport CONVERGED
 from .matrix cimport gain_of
 from .memory cimport clear, copy, export
 from .penalty cimport Block
@@ -12,48 +15,45 @@ cdef int by_index(const void* a, const void* b) noexcept nogil:
 
 
 cdef class Path(Arena):
-    """Can be paused between alphas, and resumed."""
+    """Can be paused between alphas, and resumed. The solver sees X less `x_shift`."""
 
-    def __init__(self, Solver solver):
-        self.solver = solver
+    def __init__(self, Solver solver, x_shift=None):
+        self.solver, self.x_shift = solver, self.borrow(x_shift, 0)
         self.reserve(&self.ends, 1)
 
-    def advance(self, alphas, Py_ssize_t stop, Py_ssize_t max_nonzero):
-        """Fit alphas[size:stop]; return whether the path can go on.
+    def advance(self, alphas, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t max_nonzero):
+        """Fit alphas[first:stop], but pause after any fit whose Status is not CONVERGED.
 
-        A fit with more than `max_nonzero` non-zero coefficients ends it, and is left out.
+        Return buffers (CSR's three, intercepts and summaries), and whether the path can go on. A
+        fit with more than `max_nonzero` non-zero coefficients ends it, and is left out.
         """
-        cdef Py_ssize_t k, count = len(alphas)
-        cdef const double* grid = self.borrow(alphas, count)
+        cdef Py_ssize_t k, count = len(alphas), K = self.solver.working_set.n_outputs
+        cdef Arena arrays = Arena()
+        cdef const double* grid = arrays.borrow(alphas, count)
         cdef bint ended = False
         cdef int status
+        self.size = 0
         with nogil:
-            while self.size < min(stop, count) and not ended:
-                k = self.size
+            for k in range(first, min(stop, count)):
                 status = self.solver.solve(grid[k], grid[min(k + 1, count - 1)], count - 1 - k,
                                            count)
-                if self.record(status) > max_nonzero:
-                    self.size -= 1
-                    ended = True
-                ended |= self.solver.stopped
-        return not ended
-
-    def results(self, Py_ssize_t first=0):
-        """Buffers for the fits from `first` on: CSR's three, intercepts, and summaries."""
-        cdef Py_ssize_t K = self.solver.working_set.n_outputs, count = self.size - first
-        cdef Py_ssize_t start = self.ends[first], n_entries = self.ends[self.size] - start
-        return (export(self.values + start, n_entries * sizeof(double)),
-                export(self.indices + start, n_entries * sizeof(Py_ssize_t)),
-                export(self.ends + first, (count + 1) * sizeof(Py_ssize_t)),
-                export(self.intercepts + first * K, count * K * sizeof(double)),
-                export(self.summaries + first, count * sizeof(Summary)))
+                ended = self.record(status) > max_nonzero
+                self.size -= ended
+                if ended or self.solver.stopped or status != CONVERGED:
+                    break
+        return (export(self.values, self.ends[self.size] * sizeof(double)),
+                export(self.indices, self.ends[self.size] * sizeof(Py_ssize_t)),
+                export(self.ends, (self.size + 1) * sizeof(Py_ssize_t)),
+                export(self.intercepts, self.size * K * sizeof(double)),
+                export(self.summaries, self.size * sizeof(Summary))), not (
+                    ended or self.solver.stopped)
 
     cdef Py_ssize_t record(self, int status) except -1 nogil:
         """Store the solver's fit in the caller's units; return its number of non-zeros."""
         cdef Py_ssize_t K = self.solver.working_set.n_outputs, i, j, v, end = self.ends[self.size]
         cdef const double* coef = self.solver.working_set.coef
         cdef Block* block
-        cdef double value
+        cdef double value, shift, cancelled = 0
         self.sort_variables()
         self.reserve(&self.ends, self.size + 2)
         self.reserve(&self.indices, end + self.n_sorted)
@@ -72,15 +72,25 @@ cdef class Path(Arena):
             if coef[v] <= block.lower or coef[v] >= block.upper:  # free of the gain's rounding
                 value = (self.solver.penalty.lower if coef[v] <= block.lower
                          else self.solver.penalty.upper)[j]
+            shift = self.x_shift[j] if self.x_shift else 0
             if self.solver.working_set.columns.centred:
-                intercept[self.solver.working_set.output[v]] -= (
-                    value * self.solver.working_set.view.centre[j])
+                shift += self.solver.working_set.view.centre[j]
+            intercept[self.solver.working_set.output[v]] -= value * shift
+            cancelled += fabs(value * shift)
             self.indices[end], self.values[end] = self.order[i].index, value
             end += 1
+        # What the intercept's rounding adds to the loss.
+        cdef double intercept_error = (DBL_EPSILON * cancelled) ** 2 * (
+            self.solver.newton.hessian.weight_total[0] if self.solver.certificate.size and
+            not self.solver.working_set.columns.rowless else 1)
+        cdef double loss = self.solver.newton.loss_value, rise = 0
+        if loss < 0 and self.solver.certificate.source.has_dual and (
+                -loss <= self.solver.certificate.noise * self.solver.certificate.magnitude):
+            rise = -loss  # a Gram matrix's rounding took it below 0
         self.summaries[self.size] = Summary(
-            self.solver.newton.objective,
-            self.solver.newton.loss_value - self.solver.working_set.ridge_value(),
-            self.solver.newton.gap, self.solver.newton.kkt_residual, self.solver.n_iter, status)
+            self.solver.newton.objective + rise, loss + rise - self.solver.working_set.ridge_value(),
+            self.solver.certificate.gap + intercept_error, self.solver.certificate.kkt_residual,
+            self.solver.n_iter, status)
         self.size += 1
         self.ends[self.size] = end
         return end - self.ends[self.size - 1]

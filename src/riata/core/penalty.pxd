@@ -13,6 +13,8 @@ cdef class Penalty(Arena):
     cdef double alpha, l1_ratio
     cdef Py_ssize_t n_groups, left_out
     cdef bint joint, curved
+    cdef double steepness
+    cdef const char* missing
     cdef const double* factor
     cdef const double* lower
     cdef const double* upper
@@ -59,10 +61,3 @@ cdef inline double net_prox(const Block* block, double alpha, double slope,
     """The w that minimises curvature * w**2 / 2 - slope * w plus the elastic net."""
     cdef double gain = 1 / (curvature + alpha * block.l2)  # need not wait for the slope
     return clip(block, soft_threshold(slope, alpha * block.l1) * gain)
-
-
-cdef inline double norm_prox(const Block* block, double alpha, double length,
-                             double curvature) noexcept nogil:
-    """The same for a norm: w is a slope of this `length`, times what is returned."""
-    cdef double l1 = alpha * block.l1
-    return (length - l1) / (length * (curvature + alpha * block.l2)) if length > l1 else 0

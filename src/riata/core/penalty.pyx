@@ -1,6 +1,6 @@
 """Penalties: sums over blocks of coefficients. They never see data."""
 
-from libc.math cimport INFINITY, copysign, fabs, sqrt
+from libc.math cimport INFINITY, NAN, copysign, fabs, sqrt
 
 
 cdef class Penalty(Arena):
@@ -8,7 +8,8 @@ cdef class Penalty(Arena):
 
     Columns form groups, of one each by default. A block is a group's coefficients for one output,
     or for all outputs if `joint`. Throughout, `g` is the block's correlation X'theta with a dual
-    point. A `curved` penalty is not piecewise quadratic.
+    point. A `curved` penalty is not piecewise quadratic. If `entry_level` changes by at most
+    steepness * |dg| / l1, setting `steepness` spares the solver from reading all of X each time.
     """
 
     def __init__(self, Py_ssize_t n_groups, double l1_ratio, factor=None, lower=None, upper=None,
@@ -37,6 +38,8 @@ cdef class Penalty(Arena):
 
     cdef double value(self, const Block* block, const double* w) noexcept nogil:
         """The block's penalty."""
+        self.missing = "value"
+        return NAN
 
     cdef double total(self, const Block* blocks, Py_ssize_t count,
                       const double* coef) noexcept nogil:
@@ -52,21 +55,29 @@ cdef class Penalty(Arena):
 
         A block of several columns arrives in a rotated basis.
         """
+        self.missing = "prox"
 
     cdef void subgradient(self, const Block* block, const double* w, const double* near,
                           double* out) noexcept nogil:
         """The subgradient at w that is closest to `near`."""
+        self.missing = "subgradient"
 
     cdef double entry_level(self, const Block* block, const double* g) noexcept nogil:
-        """The alpha below which the block leaves rest. It changes by at most |dg| / l1."""
+        """The alpha below which the block leaves rest."""
+        self.missing = "entry_level"
+        return INFINITY
 
     cdef double dual_scale(self, const Block* block, const double* w,
                            const double* g) noexcept nogil:
         """A scale, at most 1, that keeps the conjugate finite at scale * g."""
+        self.missing = "dual_scale"
+        return 0
 
     cdef double gap(self, const Block* block, const double* w, const double* g,
                     double scale) noexcept nogil:
         """The block's share of the duality gap: value(w) + conjugate(scale * g) - scale * g @ w."""
+        self.missing = "gap"
+        return NAN
 
     # The rest is optional. It lets Newton's method finish the fit.
 
@@ -92,6 +103,9 @@ cdef inline bint is_held(const Block* block, double w, double g) noexcept nogil:
 
 cdef class ElasticNet(Penalty):
     """l1 |w| + l2 w**2 / 2 on single coefficients, within bounds."""
+
+    def __cinit__(self):
+        self.steepness = type(self) is ElasticNet  # a subclass may have another shape
 
     cdef double value(self, const Block* block, const double* w) noexcept nogil:
         return self.alpha * (block.l1 * fabs(w[0]) + block.l2 * w[0] * w[0] / 2)
@@ -179,7 +193,7 @@ cdef class GroupNorm(Penalty):
 
     def __init__(self, *arguments):
         Penalty.__init__(self, *arguments)
-        self.curved = self.l1_ratio > 0
+        self.curved, self.steepness = self.l1_ratio > 0, type(self) is GroupNorm
 
     cdef double value(self, const Block* block, const double* w) noexcept nogil:
         cdef double length = norm(block.size, w)
@@ -197,7 +211,8 @@ cdef class GroupNorm(Penalty):
             square += z[i] * z[i]
             even &= curvature[i] == curvature[0]
         if even:  # the length is soft-thresholded
-            step = norm_prox(block, self.alpha, sqrt(square), curvature[0])
+            length = sqrt(square)
+            step = (length - l1) / (length * (curvature[0] + l2)) if length > l1 else 0
             for i in range(block.size):
                 z[i] *= step
             return

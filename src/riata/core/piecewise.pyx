@@ -11,7 +11,7 @@ cdef class PiecewiseLoss(Loss):
 
     def __init__(self, y, weight, offset):
         Loss.__init__(self, y, weight, offset)
-        self.kinked = True
+        self.kinked, self.damping = True, 1
         self.reserve(&self.excess, self.n_rows)
 
     cdef double start(self, Py_ssize_t output) noexcept nogil:

@@ -1,9 +1,17 @@
 """Keeps a Cholesky factor of the objective's Hessian on the support."""
 
 from .memory cimport clear
-from .working_set cimport n_movable
+from .variables cimport n_movable
 
 cdef double LEAST_JITTER = 1e-12, MOST_JITTER = 1e-5
+
+
+class NotSemiDefinite(ValueError):
+    """A Gram matrix lets the objective fall without end."""
+
+    def __str__(self):
+        return ("the problem is unbounded: Q is not positive semi-definite, "
+                "or q lies outside its range")
 
 
 cdef class Preconditioner(Arena):
@@ -79,7 +87,7 @@ cdef class Preconditioner(Arena):
             self.reset()
             self.jitter *= 100
             if self.jitter > 10 * MOST_JITTER and self.hessian.columns.rowless:
-                raise ValueError("Q is not positive semi-definite, so it is no Gram matrix")
+                raise NotSemiDefinite
             if self.jitter > 1e30:  # from rows, only rounding or overflow can be at fault
                 raise OverflowError("the Hessian is not finite: rescale X or y")
         return 0

@@ -6,14 +6,13 @@ from libc.math cimport NAN, fabs, sqrt
 
 from . cimport blas, kernels
 from .kernels cimport real
-from .memory cimport Arena, clear, copy, prefetch
+from .memory cimport Arena, prefetch
 from .monitor cimport Monitor
 from .sparse_kernels cimport sparse_axpy
 
 
 cdef enum:
     DEPTH = 256  # rows in a chunk: enough for BLAS to run at full speed
-    IN_PLACE_DEPTH = 1024
     SPARSE_DEPTH = 16384
     PART_DEPTH = 640  # and for each of several parts, whose sums no longer stay in the cache
 
@@ -22,7 +21,6 @@ cdef class RowProducts(Arena):
     """For z = [x - origin, tail], adds weight * outer(z, z) to `sums[label]`.
 
     Each pair is added at one of its two places. X is dense, or CSR with an origin of 0.
-    Without an `origin`, dense X must be float64, with no weights or labels, and is read in place.
     `tail` is (n_extra, n_rows). None stands for weights of 1, or labels of 0.
     """
 
@@ -61,10 +59,6 @@ cdef class RowProducts(Arena):
             for top in range(first, stop, SPARSE_DEPTH):
                 self.add_sparse(top, min(top + SPARSE_DEPTH, stop), monitor)
             return
-        if self.origin == NULL:
-            with nogil:
-                self.add_in_place(first, stop, monitor)
-            return
         cdef Py_ssize_t count, part, size
         cdef Py_ssize_t step = min(stop - first, DEPTH if self.n_parts == 1
                                    else PART_DEPTH * min(self.n_parts, 16))
@@ -89,40 +83,6 @@ cdef class RowProducts(Arena):
                                   self.sums + part * width * width, width)
                     monitor.spend(size * width * (1 + 0.025 * width))
                 first += count
-
-    cdef int add_in_place(self, Py_ssize_t first, Py_ssize_t stop,
-                          Monitor monitor) except -1 nogil:
-        """The products with the tail come first, since they stream each chunk into the cache."""
-        cdef Py_ssize_t n = self.n_rows, p = self.n_columns, width = self.width, count, j, k
-        cdef Py_ssize_t n_extra = width - p, depth = IN_PLACE_DEPTH if p < 1000 else DEPTH
-        cdef const double* x
-        self.reserve(&self.chunk, n_extra * (depth + p))
-        self.reserve(&self.place, p)
-        cdef double* tail = self.chunk
-        cdef double* products = self.chunk + n_extra * depth
-        for j in range(p):
-            self.place[j] = j
-        while first < stop:
-            count = min(stop - first, depth)
-            x = <const double*>self.values + first * (1 if self.by_column else p)
-            for k in range(n_extra):
-                copy(count, self.tail + k * n + first, tail + k * count)
-                for j in range(k + 1):
-                    self.sums[(p + k) * width + p + j] += kernels.dot(count, tail + k * count,
-                                                                      tail + j * count)
-                if not self.by_column:
-                    kernels.add_multiples(p, tail + k * count, x, p, NULL, count,
-                                          self.sums + (p + k) * width)
-            if self.by_column:
-                clear(n_extra * p, products)
-                kernels.add_dots(count, x, n, self.place, p, tail, count, n_extra, products)
-                for j in range(n_extra * p):
-                    self.sums[(p + j % n_extra) * width + j // n_extra] += products[j]
-            blas.add_gram(self.by_column, p, count, 1, x, n if self.by_column else p, self.sums,
-                          width)
-            monitor.spend(count * width * (1 + 0.025 * width))
-            first += count
-        return 0
 
     cdef add_sparse(self, Py_ssize_t first, Py_ssize_t stop, Monitor monitor):
         cdef Arena chunk = Arena()

@@ -69,13 +69,12 @@ cdef class QuasiNewton(Arena):
                 kernels.axpy(m, -1, self.downhill, change)
                 self.overlap[self.count % DEPTH] = kernels.dot(m, change, move)
                 self.count = self.count + 1 if self.overlap[self.count % DEPTH] > 0 else 0
-            # Under a strong penalty, coefficients of 0 would meet tol: weigh what is explained too.
             goal = (0.6 if self.newton.loss.coupled else 0.9) * tol * min(
                 self.newton.objective,
-                100 * fabs(self.newton.certificate.null_loss - self.newton.objective))
+                fabs(self.newton.certificate.null_loss - self.newton.objective))
             if gap <= goal:
                 self.certify()
-                return self.newton.error() <= tol
+                return self.newton.certificate.error() <= tol
             if self.newton.descent.iterations_left <= 1 or (
                     n_steps % RESCALING == RESCALING - 1 and not self.applies()):
                 return False
@@ -139,7 +138,7 @@ cdef class QuasiNewton(Arena):
             self.newton.expand(True)  # coupled intercepts take a Newton step of their own
             self.newton.certificate.calibrate(self.newton.loss_value)
             self.newton.descent.settle_unpenalised()
-            self.newton.certificate.read(self.newton.descent.model)
+            self.newton.descent.read(self.newton.descent.model)
             self.newton.take_step()
         self.newton.certify()
         return 0
@@ -180,7 +179,7 @@ cdef class QuasiNewton(Arena):
         cdef const double* coef = self.working_set.coef
         cdef double gap = 0, slope, total, curvature
         self.hessian.extend()
-        self.newton.certificate.extend()
+        self.newton.certificate.extend(self.hessian.length)
         cdef double* correlation = self.newton.certificate.correlation
         self.newton.descent.n_current = 0
         self.newton.descent.residual_updates.correlate(self.newton.residual, self.working_set.every,

@@ -24,7 +24,7 @@ cdef class Screen(Arena):
     cdef Penalty penalty
     cdef View view
     cdef Matrix matrix
-    cdef double shadow_budget, spent, highest, unit, last_size
+    cdef double shadow_budget, spent, highest, unit, last_size, most_sensitive
     cdef bint primed, shadowed, measuring
     cdef Py_ssize_t n_groups, n_candidates
     cdef double* level
@@ -33,7 +33,6 @@ cdef class Screen(Arena):
     cdef const double* known
     cdef double* correlation
     cdef double* last_dual
-    cdef double* change
     cdef double* inverse_weight
     cdef double* block_correlation
     cdef Py_ssize_t* groups
@@ -58,4 +57,5 @@ cdef class Screen(Arena):
                   double threshold) except -1 nogil
     cdef int propose(self, Py_ssize_t group, Py_ssize_t output, double level) except -1 nogil
     cdef double violation(self, double alpha) noexcept nogil
+    cdef double shrinkage(self, double error, double slack) noexcept nogil
     cdef double admit(self, double threshold, Py_ssize_t most) except -1 nogil

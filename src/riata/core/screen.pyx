@@ -1,7 +1,7 @@
 """Checks the columns outside the working set, reading as few of them as it can."""
 
 cimport cython
-from libc.math cimport INFINITY, NAN, fabs, hypot, sqrt
+from libc.math cimport INFINITY, NAN, fabs, hypot, isnan, sqrt
 from libc.stdlib cimport qsort
 
 from . cimport kernels, screen_kernels
@@ -45,7 +45,7 @@ cdef class Screen(Arena):
         self.n_groups = n_groups
         self.reserve(&self.level, n_groups)
         self.reserve(&self.last_dual, n * K)
-        self.unit = 1 / self.penalty.l1_ratio if alike else 1
+        self.unit = (self.penalty.steepness or 1) / (self.penalty.l1_ratio if alike else 1)
         if alike:
             self.sensitivity = self.view.norm
         else:
@@ -61,6 +61,7 @@ cdef class Screen(Arena):
                 square += self.view.norm[group_column(self.penalty, g, i)] ** 2
             widest = max(widest, group_size(self.penalty, g))
             self.sensitivity[g] = sqrt(square) / block.l1 if block.l1 > 0 else 0
+        self.most_sensitive = screen_kernels.largest(n_groups, self.sensitivity, NULL)
         self.primed = self.view.primed and K == 1
         cdef double first_level = UNKNOWN if self.primed else 0  # exact, at a dual point of 0
         for g in range(n_groups):
@@ -101,6 +102,8 @@ cdef class Screen(Arena):
         cdef Move move = self.follow(dual)
         if self.working_set.columns.rowless:  # the dual point is the correlations: look at all
             move, self.known = Move(0, UNKNOWN, UNKNOWN), dual
+        if not self.penalty.steepness:  # no bound holds
+            move = Move(0, UNKNOWN, UNKNOWN)
         self.scan(move, dual, threshold, n_to_come)
         if self.n_candidates and n_to_come > 2 and self.matrix.scans and (
                 self.matrix.shadow_bytes > self.shadow_budget):
@@ -169,12 +172,13 @@ cdef class Screen(Arena):
         """Set the levels of the first `count` of `groups` from fresh correlations."""
         cdef Py_ssize_t g, i, place = 0, K = self.working_set.n_outputs
         cdef Reading reading = Reading(self.known, self.matrix.n_columns, False, 0)
+        cdef bint has_bound = self.penalty.steepness and not self.penalty.group_start
         if not self.known:
             self.consider_shadow(n_to_come)
             self.read(count, dual, &reading)
         for i in range(count):
             g = self.groups[i]
-            self.level[g] = UNKNOWN if self.penalty.group_start else self.bound(g, i, &reading)
+            self.level[g] = self.bound(g, i, &reading) if has_bound else UNKNOWN
             if self.level[g] > (self.highest if self.measuring else threshold):
                 self.rank(g, place, &reading, threshold)
             place += group_size(self.penalty, g)
@@ -195,15 +199,7 @@ cdef class Screen(Arena):
         cdef bint selected = self.matrix.selects(selection.count)
         cdef Py_ssize_t width = selection.count if selected else self.matrix.n_columns
         self.reserve(&self.correlation, K * width)
-        cdef bint relative = self.matrix.scans and self.primed
-        if relative:
-            self.reserve(&self.change, self.matrix.n_rows)
-            relative = self.view.subtract_probe(dual, self.change)
-        if relative:
-            dual = self.change
         self.matrix.correlate(&selection, dual, K, self.correlation, self.working_set.monitor)
-        for i in range(width * relative):
-            self.correlation[i] += self.view.product[selection.columns[i] if selected else i]
         self.spent += self.working_set.monitor.work - work
         if not selected:
             self.known = self.correlation
@@ -214,7 +210,7 @@ cdef class Screen(Arena):
 
     cdef int consider_shadow(self, double n_to_come) except -1 nogil:
         """Switch to the matrix's shadow, once the passes made or expected would pay for it."""
-        if (self.shadowed or self.measuring
+        if (self.shadowed or self.measuring or not self.penalty.steepness
                 or not 0 < self.matrix.shadow_bytes <= self.shadow_budget
                 or self.spent + n_to_come * self.matrix.pass_cost < 1.5 * self.matrix.shadow_cost
                 or self.working_set.columns.count * 4 > self.matrix.n_columns):
@@ -228,7 +224,7 @@ cdef class Screen(Arena):
 
     cdef inline double bound(self, Py_ssize_t j, Py_ssize_t place,
                              const Reading* reading) noexcept nogil:
-        """A lone column's |correlation| / l1, which no penalty's entry level exceeds."""
+        """A lone column's |correlation| / l1, times the steepness: a bound on its level."""
         cdef const double* g = reading.correlation + (place if reading.selected else j)
         cdef double size = fabs(g[0]), other
         cdef Py_ssize_t k
@@ -263,7 +259,8 @@ cdef class Screen(Arena):
                     block.size += 1
                 if reading.error_scale:
                     error += self.matrix.error[j] * gain * reading.error_scale
-            level = self.penalty.entry_level(&block, self.block_correlation) + error / block.l1
+            level = self.penalty.entry_level(&block, self.block_correlation)
+            level += error * self.penalty.steepness / block.l1
             highest = max(highest, level)
             if self.measuring:
                 self.highest = max(self.highest, level)
@@ -287,6 +284,17 @@ cdef class Screen(Arena):
             result = max(result, (self.candidates[c].level - alpha)
                          / (self.unit * self.sensitivity[self.candidates[c].group]))
         return result
+
+    cdef double shrinkage(self, double error, double slack) noexcept nogil:
+        """How far past `slack` an error per unit of column could raise a level outside."""
+        cdef Py_ssize_t g
+        cdef double largest = 0
+        if self.n_groups == 0 or error * self.unit * self.most_sensitive <= slack:
+            return 0
+        for g in range(self.n_groups):
+            if not isnan(self.level[g]):
+                largest = max(largest, self.sensitivity[g])
+        return max(error * self.unit * largest - slack, 0.0)
 
     cdef double admit(self, double threshold, Py_ssize_t most) except -1 nogil:
         """Admit the `most` highest candidates above the threshold. Return a bound on the rest."""

@@ -9,5 +9,3 @@ cdef double quantise(Py_ssize_t n, const double* x, int16_t* out,
 cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y,
                           const int16_t* upcoming) noexcept nogil
 cdef double absolute_total(Py_ssize_t n, const double* x) noexcept nogil
-cdef Py_ssize_t subtract_beyond_rounding(Py_ssize_t n, const double* x, const double* y, double a,
-                                         const double* z, double size, double* out) noexcept nogil

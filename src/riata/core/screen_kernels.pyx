@@ -89,16 +89,3 @@ cdef double absolute_total(Py_ssize_t n, const double* x) noexcept nogil:
             sizes[i - first] = fabs(x[i])
         result += total(min(n - first, 256), sizes)
     return result
-
-
-cdef Py_ssize_t subtract_beyond_rounding(Py_ssize_t n, const double* x, const double* y, double a,
-                                         const double* z, double size, double* out) noexcept nogil:
-    """out = x - y - a * z, or 0 within rounding of y and size * z. Return the zeros gained on x."""
-    cdef Py_ssize_t i, count = 0
-    cdef double rest
-    for i in range(n):
-        rest = x[i] - y[i] - a * z[i]
-        rest = rest if fabs(rest) > 1e-15 * (fabs(y[i]) + size * z[i]) else 0
-        count += <Py_ssize_t>(rest == 0) - <Py_ssize_t>(x[i] == 0)
-        out[i] = rest
-    return count

@@ -3,7 +3,6 @@ from .kernels cimport real
 
 cdef enum:
     FEW = 32  # vectors, past which BLAS gains by repacking the lines
-    SMALL = 192  # columns of a factor
 
 
 cdef struct Vectors:
@@ -17,6 +16,3 @@ cdef void dot_lines(Py_ssize_t length, const real* lines, const Py_ssize_t* chos
 cdef void mix_lines(Py_ssize_t length, const real* lines, Py_ssize_t stride,
                     const Py_ssize_t* chosen, Py_ssize_t n_lines, Vectors mixtures, double* out,
                     Py_ssize_t out_stride, Py_ssize_t step) noexcept nogil
-cdef void add_outer(Py_ssize_t length, const double* line, const double* a, Py_ssize_t count,
-                    double* out, Py_ssize_t stride) noexcept nogil
-cdef bint factorise_small(Py_ssize_t n, double* L, Py_ssize_t stride) noexcept nogil

@@ -1,10 +1,8 @@
 """Products of a few vectors with lines of X, read where they are. Built once per instruction set.
 
 A line is a row or a column, whichever is contiguous. A NULL list of `chosen` lines stands for all,
-which are then taken to be far from the cache. The same tiles serve a small Cholesky factor.
+which are then taken to be far from the cache.
 """
-
-from libc.math cimport sqrt
 
 from .kernels cimport add_dots, add_multiples
 from .memory cimport clear, prefetch
@@ -117,66 +115,3 @@ cdef inline void mix_rest(const real** x, Py_ssize_t count, Py_ssize_t first, Py
                 sums[k] += a[4 * j + k] * x[j][i]
         for k in range(width):
             out[k * stride + i] += sums[k]
-
-
-cdef bint factorise_small(Py_ssize_t n, double* L, Py_ssize_t stride) noexcept nogil:
-    """L = cholesky(L); false unless it is definite. LAPACK takes up to three times as long.
-
-    It works on whole 8 x 8 tiles, and so overwrites entries past the triangle.
-    """
-    cdef const double* done[SMALL]
-    cdef double a[4 * SMALL]
-    cdef double* column
-    cdef Py_ssize_t first, top, height, j, k
-    for first in range(0, n, 4):
-        top = first // 8 * 8
-        height = (n + 7) // 8 * 8 - top
-        for j in range(first):
-            done[j] = L + j * stride + top
-            for k in range(4):
-                a[4 * j + k] = -L[j * stride + first + k]
-        mix_group(height, done, first, a, 4, L + first * stride + top, stride, False)
-        for j in range(first, min(first + 4, n)):
-            column = L + j * stride
-            if not column[j] > 0:
-                return False
-            scale(height, 1 / sqrt(column[j]), column + top)
-            for k in range(j + 1, first + 4):
-                a[0] = -column[k]
-                add_multiples_of(height, column + top, a, 1, L + k * stride + top, 0)
-    return True
-
-
-cdef inline void scale(Py_ssize_t n, double gain, double* x) noexcept nogil:
-    cdef Py_ssize_t i = 0
-    while i < n:
-        pack_store(x + i, gain * pack_load(x + i))
-        i += PACK_SIZE
-
-
-cdef void add_outer(Py_ssize_t length, const double* line, const double* a, Py_ssize_t count,
-                    double* out, Py_ssize_t stride) noexcept nogil:
-    """out[k] += a[k] * line, for two or more vectors. It rounds the length up to whole packs."""
-    while count > 3:
-        add_multiples_of(length, line, a, 2, out, stride)
-        a, out, count = a + 2, out + 2 * stride, count - 2
-    if count == 3:
-        add_multiples_of(length, line, a, 3, out, stride)
-    else:
-        add_multiples_of(length, line, a, 2, out, stride)
-
-
-cdef inline void add_multiples_of(Py_ssize_t n, const double* x, const double* a, int width,
-                                  double* out, Py_ssize_t stride) noexcept nogil:
-    """`width` is a constant at each call."""
-    cdef double b[3]
-    cdef Pack entries
-    cdef Py_ssize_t i = 0
-    cdef int k
-    for k in range(width):  # a store to out cannot change these copies
-        b[k] = a[k]
-    while i < n:
-        entries = pack_load(x + i)
-        for k in range(width):
-            pack_store(out + k * stride + i, pack_load(out + k * stride + i) + b[k] * entries)
-        i += PACK_SIZE

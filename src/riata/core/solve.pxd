@@ -1,3 +1,5 @@
+from .certificate cimport Certificate
+from .conditioning cimport Conditioning
 from .descend cimport Descent
 from .memory cimport Arena
 from .newton cimport Newton
@@ -8,7 +10,22 @@ from .screen cimport Screen
 from .working_set cimport WorkingSet
 
 
+cdef struct Round:
+    # One alpha, and the present round of work on it.
+    double alpha
+    Py_ssize_t n_left, n_alphas
+    bint cold  # there was no earlier fit to start from
+    double goal  # the tolerance to end at
+    double stage, tol  # the alpha and the tolerance of this round
+    bint rough  # violators were turned away
+    bint exact  # go on to rounding level
+    bint crowded  # admit every candidate next time
+
+
 cdef class Solver(Arena):
+    cdef Certificate certificate
+    cdef Conditioning conditioning
+    cdef double* null_intercept
     cdef WorkingSet working_set
     cdef Penalty penalty
     cdef Descent descent
@@ -17,7 +34,7 @@ cdef class Solver(Arena):
     cdef QuasiNewton quasi_newton
     cdef Screen screen
     cdef object callback
-    cdef double tol, checked_down_to, last_alpha, earlier_alpha, foresight
+    cdef double tol, checked_down_to, last_alpha, earlier_alpha, foresight, rest_loss
     cdef public Py_ssize_t max_iter
     cdef Py_ssize_t n_iter
     cdef bint started, warm, stopped
@@ -27,13 +44,22 @@ cdef class Solver(Arena):
     cdef int fit_unpenalised(self) except -1 nogil
     cdef int admit_where(self, int rule, const double* coef) except -1 nogil
     cdef int load(self, const double* coef, const double* intercept) except -1 nogil
-    cdef int forget_start(self) except -1
+    cdef int forget_bad_start(self) except -1 nogil
+    cdef double rest_penalty(self) noexcept nogil
+    cdef int rest(self, Py_ssize_t n_blocks) except -1 nogil
     cdef int check(self, double threshold, double n_to_come) except -1 nogil
-    cdef double certify(self) noexcept nogil
+    cdef int certify(self) except -1 nogil
     cdef int approach(self, double alpha, double start, double factor) except -1 nogil
     cdef double mean_curvature(self) noexcept nogil
     cdef double screening_threshold(self, double alpha, double next_alpha) noexcept nogil
     cdef void adapt_foresight(self, double overrun) noexcept nogil
-    cdef int move_to(self, double alpha, Py_ssize_t n_left) except -1 nogil
+    cdef int predict(self, Round* current) except -1 nogil
+    cdef int grow(self, Round* current) except -1 nogil
+    cdef int minimise(self, Round* current) except -1 nogil
+    cdef int check_the_rest(self, Round* current, double next_alpha) except -1 nogil
+    cdef int decide(self, Round* current, int status) except -2 nogil
+    cdef int prove(self, int status) except -1 nogil
+    cdef double allowance(self, double limit, double most_work) except -1 nogil
+    cdef bint is_assuming(self) noexcept nogil
     cdef int solve(self, double alpha, double next_alpha, Py_ssize_t n_left,
                    Py_ssize_t n_alphas) except -1 nogil

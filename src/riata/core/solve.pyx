@@ -3,21 +3,26 @@
 from libc.math cimport INFINITY, log2
 
 from . cimport kernels
-from .certificate cimport Certificate
+from .certificate cimport (
+    CONVERGED, DEPENDENT, IMPRECISE, OUT_OF_ITERATIONS, STALLED, STOPPED, UNBOUNDED, Source, tightest
+)
 from .hessian cimport Hessian
 from .loss cimport Loss
 from .matrix cimport View, gain_of
-from .memory cimport export
+from .memory cimport copy, export
 from .monitor cimport Monitor
-from .newton cimport CONVERGED, OUT_OF_ITERATIONS, STALLED, STOPPED, UNBOUNDED
 from .penalty cimport Block, clip, group_column, group_size
-from .working_set cimport has_free_columns, is_zero
+from .variables cimport is_zero
+from .working_set cimport has_free_columns
 
 cdef double LEAST_FORESIGHT = 0.5, MOST_FORESIGHT = 2.5
 cdef double LOOSE = 0.02  # the tolerance while the working set is unsettled
 cdef Py_ssize_t ROUND_TRIP_COLUMNS = 128  # the fewest that are worth a round of communication
-cdef double WILD = 1e8  # times the null model's loss, at a warm start that is no help
+cdef double WILD = 1e3  # times the null model's objective, past which no intercept saves a start
+cdef double WEAK = 1e-4  # the most that rounding may shrink the dual point for one block's sake
+cdef double CHEAP_PROOF = 1e6, LONGEST_PROOF = 3e9  # nanoseconds for a factor of the weak columns
 NULL_RIDGE_SHARE = 0.005  # of the deviance, explained at the start of a ridge path
+cdef int UNFINISHED = -1  # in place of a Status
 
 
 cdef enum Rule:
@@ -27,18 +32,20 @@ cdef enum Rule:
 cdef class Solver(Arena):
     """All the state of one fit or path. It starts at the null model, or at `warm_start`.
 
-    `seed` is None for cyclic sweeps. Without `has_dual`, the loss is known only up to a constant.
+    `seed` is None for cyclic sweeps. `source` is the certificate's.
     `callback(alpha, objective, gap)` is called after each check of X, and stops the fit if true.
     Blocks are admitted ahead of need, by `foresight` times the sequential strong rule's margin.
     """
 
     def __init__(self, View view, Loss loss, Penalty penalty, Monitor monitor, double tol,
-                 Py_ssize_t max_iter, int update, seed, double memory_budget, ridge=None,
-                 bint has_dual=True, callback=None, double shadow_budget=0):
+                 Py_ssize_t max_iter, int update, seed, double memory_budget, Source source,
+                 ridge=None, callback=None, double shadow_budget=0):
         self.penalty, self.tol, self.max_iter, self.callback = penalty, tol, max_iter, callback
         self.working_set = WorkingSet(view, penalty, loss.n_outputs, ridge, monitor,
                                       may_stay_in_place(view, loss, penalty))
-        self.descent = Descent(Certificate(Hessian(self.working_set, loss), has_dual), update, seed,
+        self.certificate = Certificate(self.working_set, loss, source)
+        self.conditioning = Conditioning(self.working_set)
+        self.descent = Descent(Hessian(self.working_set, loss), self.certificate, update, seed,
                                memory_budget)
         self.planner, self.newton = self.descent.planner, Newton(self.descent)
         self.quasi_newton = QuasiNewton(self.newton)
@@ -47,71 +54,162 @@ cdef class Solver(Arena):
 
     cdef int solve(self, double alpha, double next_alpha, Py_ssize_t n_left,
                    Py_ssize_t n_alphas) except -1 nogil:
-        """Return a Status. `n_left` of the path's `n_alphas` come after this one."""
-        cdef double stage = 0, rest, tol, threshold = self.screening_threshold(alpha, next_alpha)
+        """Fit one alpha, and return a Status. `n_left` of the path's `n_alphas` come after it."""
         cdef double began = self.working_set.monitor.work, first_solved = INFINITY
-        cdef bint exact, met, rough = False, crowded = False, unsettled, exhausted
-        cdef int status
-        cdef Py_ssize_t most
-        cdef bint cold = not (self.warm or self.last_alpha)
-        self.move_to(alpha, n_left)
-        if cold and alpha and self.newton.loss.kinked and self.penalty.l1_ratio == 0:
-            self.approach(alpha, self.mean_curvature() / 100, 10)
-        while True:
-            most = self.screen.n_candidates
-            rest = self.screen.admit(self.checked_down_to,
-                                     most if crowded or not most else growth(self.working_set))
-            # While violators are turned away, the point is only to find out which ones matter.
-            # After that, look at X once more before polishing, which a late entry would undo.
-            unsettled = rough and not self.planner.can_be_exact(self.tol, 1000)
-            rough = rest > alpha and self.descent.iterations_left > 0
-            tol = max(self.tol, LOOSE) if rough or unsettled else self.tol
-            exact = tol == self.tol and not rough and self.planner.can_be_exact(tol, n_alphas)
-            if rough and not self.warm:
-                self.penalty.alpha = max(alpha, 0.5 * rest)
-            if cold and alpha and stage > 4 * self.penalty.alpha and self.penalty.curved and (
-                    self.working_set.columns.count > self.working_set.n_rows):
-                self.approach(self.penalty.alpha, stage, 2)
-            stage = self.penalty.alpha
-            status = CONVERGED
-            if exact and n_alphas == 1:
-                self.quasi_newton.minimise(1e-4)  # from there, one Hessian is enough
-            if exact or not self.quasi_newton.minimise(tol):
-                status = self.newton.minimise(tol, exact, rough)
-            crowded = rough and n_alphas == 1 and is_crowded(self.working_set)
-            if crowded:
-                self.check(alpha / 100, 0)
-            elif rough:  # about one more round for each halving of alpha
-                self.check(alpha, n_left + 2 + log2(self.penalty.alpha / alpha))
-            else:
-                self.check(threshold, n_left)
-            if self.penalty.alpha != alpha:
-                self.penalty.alpha = alpha
-                self.newton.evaluate()
-                self.newton.certify()
-            met = self.certify() <= self.tol and not rough
-            if not rough and tol == self.tol:
+        cdef Round current = Round(alpha, n_left, n_alphas, not (self.warm or self.last_alpha),
+                                   self.tol, 0, self.tol, False, False, False)
+        cdef int status = UNFINISHED
+        self.predict(&current)
+        while status == UNFINISHED:
+            self.grow(&current)
+            status = self.minimise(&current)
+            self.check_the_rest(&current, next_alpha)
+            if current.tol == current.goal and not current.rough:
                 first_solved = min(first_solved, self.working_set.monitor.work)
-            if self.callback is not None:
-                with gil:
-                    self.stopped = self.callback(alpha, self.newton.objective, self.newton.gap)
-            exhausted = self.descent.iterations_left <= 0 and not rough
-            if status == UNBOUNDED and not rough:
-                break
-            if met and (self.stopped or exhausted or exact and self.screen.highest <= alpha
-                        or not exact and not self.planner.can_be_exact(self.tol, n_alphas)):
-                status = CONVERGED
-                break
-            if self.stopped or exhausted:
-                status = STOPPED if self.stopped else OUT_OF_ITERATIONS
-                break
-            if not (met or rough) and self.screen.highest <= alpha and tol == self.tol:
-                status = STALLED
-                break
+            status = self.decide(&current, status)
         self.n_iter = self.max_iter - self.descent.iterations_left
         if began < first_solved < INFINITY:
             self.adapt_foresight((self.working_set.monitor.work - began) / (first_solved - began))
-        return status
+        return self.prove(status)
+
+    cdef int predict(self, Round* current) except -1 nogil:
+        """Start from the last alphas' fits, and have the candidates for this one listed."""
+        cdef double alpha = current.alpha, last_step = self.earlier_alpha - self.last_alpha
+        self.start()
+        if 4 * current.n_left >= self.working_set.view.matrix.passes_in_place:  # it needs so many
+            self.working_set.columns.settle()
+        self.penalty.alpha = alpha
+        if self.warm and not self.last_alpha and self.max_iter and self.forget_bad_start():
+            current.cold, self.warm = True, False
+        if not self.certificate.is_available():  # a small gradient proves little
+            current.goal = tightest(self.tol)
+        self.descent.iterations_left = self.max_iter
+        self.planner.horizon = 1 if self.newton.loss.kinked else 1 + min(current.n_left, 12)
+        self.newton.extrapolate(min((self.last_alpha - alpha) / last_step, 1.5)
+                                if last_step > 0 else 0)
+        if last_step > 0:
+            self.quasi_newton.follow_path()
+        self.earlier_alpha, self.last_alpha = self.last_alpha, alpha
+        if alpha == 0 or self.working_set.columns.remote and (
+                self.working_set.view.matrix.n_columns <= ROUND_TRIP_COLUMNS):
+            self.admit_where(EVERY, NULL)
+        if self.checked_down_to > alpha:
+            self.check(alpha, current.n_left)
+        if current.cold and alpha and self.newton.loss.kinked and self.penalty.l1_ratio == 0:
+            self.approach(alpha, self.mean_curvature() / 100, 10)
+        return 0
+
+    cdef int grow(self, Round* current) except -1 nogil:
+        """Admit candidates to the working set, and decide how well to solve on it.
+
+        While violators are turned away, a rough fit at a larger alpha shows which ones matter.
+        After that, X is checked once more before the fit is polished, which a late entry would undo.
+        """
+        cdef Py_ssize_t most = self.screen.n_candidates
+        if most and not current.crowded:
+            most = growth(self.working_set)
+        cdef double turned_away = self.screen.admit(self.checked_down_to, most)
+        cdef bint unsettled = current.rough and not self.planner.can_be_exact(self.tol, 1000)
+        current.rough = turned_away > current.alpha and self.descent.iterations_left > 0
+        current.tol = max(current.goal, LOOSE) if current.rough or unsettled else current.goal
+        current.exact = (current.tol == current.goal and not current.rough
+                         and self.planner.can_be_exact(self.tol, current.n_alphas))
+        if current.rough and not self.warm:
+            self.penalty.alpha = max(current.alpha, 0.5 * turned_away)
+        return 0
+
+    cdef int minimise(self, Round* current) except -1 nogil:
+        """Solve on the working set, and return a Status."""
+        cdef bint is_leap = current.cold and current.stage > 4 * self.penalty.alpha > 0
+        if is_leap and self.penalty.curved and (
+                self.working_set.columns.count > self.working_set.n_rows):
+            self.approach(self.penalty.alpha, current.stage, 2)
+        current.stage = self.penalty.alpha
+        if current.exact and current.n_alphas == 1:
+            self.quasi_newton.minimise(1e-4)  # from there, one Hessian is enough
+        if not current.exact and self.quasi_newton.minimise(current.tol):
+            return CONVERGED
+        return self.newton.minimise(current.tol, current.exact, current.rough)
+
+    cdef int check_the_rest(self, Round* current, double next_alpha) except -1 nogil:
+        """List the candidates outside the working set, and extend its certificate to them."""
+        cdef double alpha = current.alpha
+        current.crowded = current.rough and current.n_alphas == 1 and is_crowded(self.working_set)
+        if current.crowded:
+            self.check(alpha / 100, 0)
+        elif current.rough:  # about one more round for each halving of alpha
+            self.check(alpha, current.n_left + 2 + log2(self.penalty.alpha / alpha))
+        else:
+            self.check(self.screening_threshold(alpha, next_alpha), current.n_left)
+        if self.penalty.alpha != alpha:
+            self.penalty.alpha = alpha
+            self.newton.evaluate()
+            self.newton.certify()
+        return self.certify()
+
+    cdef int decide(self, Round* current, int status) except -2 nogil:
+        """The Status to end with, or UNFINISHED."""
+        cdef bint complete = self.screen.highest <= current.alpha
+        if self.callback is not None:
+            with gil:
+                self.stopped = self.callback(current.alpha, self.newton.objective,
+                                             self.certificate.gap)
+        if self.stopped:
+            return STOPPED
+        if current.rough:
+            return UNFINISHED
+        if status == UNBOUNDED:
+            return UNBOUNDED
+        if self.descent.iterations_left <= 0:
+            return OUT_OF_ITERATIONS
+        if self.certificate.error() > current.goal:
+            return STALLED if complete and current.tol == current.goal else UNFINISHED
+        if current.exact:
+            return CONVERGED if complete else UNFINISHED
+        return UNFINISHED if self.planner.can_be_exact(self.tol, current.n_alphas) else CONVERGED
+
+    cdef int prove(self, int status) except -1 nogil:
+        """Widen the gap for rounding, and return the final Status.
+
+        It is DEPENDENT if the proof takes weak columns that look dependent to be so, or has no
+        factor of them. The caller may then ask the rows.
+        """
+        cdef double allowance = self.allowance(WEAK, LONGEST_PROOF + 4 * self.working_set.monitor.work)
+        cdef double sharper, spare = self.certificate.budget(self.tol) / 4
+        cdef bint assumes = self.is_assuming()
+        if not allowance <= spare and self.max_iter:  # factorise more columns, and shrink less
+            sharper = self.allowance(max(self.tol, 1e-14) / 20, CHEAP_PROOF if allowance
+                                     <= self.certificate.budget(1e-10) else LONGEST_PROOF)
+            if sharper < allowance and not self.is_assuming():
+                allowance, assumes = sharper, False
+            elif assumes:
+                self.allowance(WEAK, LONGEST_PROOF)
+        cdef int verdict = self.certificate.conclude(self.tol, allowance, status)
+        if status == UNBOUNDED or verdict == IMPRECISE and status in (STOPPED, OUT_OF_ITERATIONS):
+            return status
+        return DEPENDENT if verdict == CONVERGED and assumes else verdict
+
+    cdef double allowance(self, double limit, double most_work) except -1 nogil:
+        """What rounding adds to the gap, if blocks that would shrink theta by `limit` are weak."""
+        cdef double inflation = 1, alpha = self.penalty.alpha, outside = 0
+        cdef Py_ssize_t n_weak = -1
+        while n_weak < self.certificate.classify(limit, inflation):  # more as the error grows
+            n_weak = self.certificate.n_weak
+            self.conditioning.measure(self.certificate.weak, n_weak, most_work,
+                                      self.planner.memory_budget)
+            if self.conditioning.inflation <= inflation:
+                break
+            inflation = self.conditioning.inflation
+        if self.is_assuming() and not self.certificate.is_settled():
+            return INFINITY
+        if alpha:
+            outside = self.screen.shrinkage(self.certificate.error_of(inflation), alpha - min(
+                max(self.screen.highest, self.checked_down_to), alpha)) / alpha
+        self.certificate.rounding.shrinkage += outside / (self.certificate.error_of(inflation) or 1)
+        return self.certificate.allowance(inflation, self.is_assuming())
+
+    cdef bint is_assuming(self) noexcept nogil:
+        return self.conditioning.rank < self.conditioning.count or not self.conditioning.known
 
     cdef int approach(self, double alpha, double start, double factor) except -1 nogil:
         """Come down to alpha in steps, where a leap would cross many kinks a few at a time.
@@ -144,37 +242,19 @@ cdef class Solver(Arena):
         """Late entries multiplied an alpha's work by `overrun`: look so much further ahead."""
         self.foresight = min(max(0.93 * self.foresight * overrun, LEAST_FORESIGHT), MOST_FORESIGHT)
 
-    cdef int move_to(self, double alpha, Py_ssize_t n_left) except -1 nogil:
-        """Extrapolate along the path, and have the candidates for this alpha listed."""
-        cdef double last_step = self.earlier_alpha - self.last_alpha
-        self.start()
-        if 4 * n_left >= self.working_set.view.matrix.passes_in_place:  # it will need so many
-            self.working_set.columns.settle()
-        self.penalty.alpha = alpha
-        self.descent.iterations_left = self.max_iter
-        self.planner.horizon = 1 if self.newton.loss.kinked else 1 + min(n_left, 12)
-        self.newton.extrapolate(self.last_alpha, min((self.last_alpha - alpha) / last_step, 1.5)
-                                if last_step > 0 else 0)
-        if last_step > 0:
-            self.quasi_newton.follow_path()
-        self.earlier_alpha, self.last_alpha = self.last_alpha, alpha
-        if alpha == 0 or self.working_set.columns.remote and (
-                self.working_set.view.matrix.n_columns <= ROUND_TRIP_COLUMNS):
-            self.admit_where(EVERY, NULL)
-        return self.check(alpha, n_left) if self.checked_down_to > alpha else 0
-
     cdef int check(self, double threshold, double n_to_come) except -1 nogil:
         self.checked_down_to = self.screen.check(self.newton.dual, threshold, n_to_come)
         return 0
 
-    cdef double certify(self) noexcept nogil:
-        """Extend the working set's certificate to all of X; return what to compare with tol."""
+    cdef int certify(self) except -1 nogil:
+        """Extend the working set's certificate to the candidates."""
         cdef double alpha = self.penalty.alpha, highest = self.screen.highest
         if highest > alpha:
             self.newton.bound_error(alpha / highest)
-            self.newton.kkt_residual = max(self.newton.kkt_residual, self.screen.violation(alpha)
-                                           / self.newton.certificate.reference)
-        return self.newton.error()
+            self.certificate.kkt_residual = max(
+                self.certificate.kkt_residual,
+                self.screen.violation(alpha) / self.certificate.reference)
+        return 0
 
     cdef int start(self) except -1 nogil:
         """Fit the intercept, and admit the blocks that are never screened. Acts only once."""
@@ -183,17 +263,20 @@ cdef class Solver(Arena):
             return 0
         self.started = True
         self.screen.start()
+        self.reserve(&self.null_intercept, self.working_set.n_outputs)
         for k in range(self.working_set.size):
-            self.working_set.coef[k] = self.newton.loss.start(k)
+            self.working_set.coef[k] = self.newton.loss.start(k) - self.newton.loss.mean_offset(k)
         self.newton.restart()
         if self.working_set.size and not (self.newton.loss.quadratic or self.newton.loss.entangled):
             self.fit_unpenalised()
-        self.null_loss = self.newton.certificate.null_loss = self.newton.loss_value
+        copy(self.working_set.size, self.working_set.coef, self.null_intercept)
+        self.null_loss = self.certificate.null_loss = self.newton.loss_value
         self.admit_where(UNPENALISED, NULL)
         self.working_set.n_unpenalised = self.working_set.n_blocks
         self.admit_where(NEVER_ZERO, NULL)
         if self.penalty.lower or self.penalty.upper:
             self.newton.restart()
+        self.rest_loss = self.newton.loss_value
         return 0
 
     cdef int fit_unpenalised(self) except -1 nogil:
@@ -276,19 +359,38 @@ cdef class Solver(Arena):
         cdef const double* values = self.borrow(coef, coef.size)
         with nogil:
             self.load(values, NULL)
-        if self.max_iter and not self.newton.loss.quadratic and not (
-                self.newton.loss_value <= WILD * self.null_loss):
-            self.forget_start()
 
-    cdef int forget_start(self) except -1:
-        """Newton's method comes down an exponential by one unit of eta a step. Go back to rest."""
-        cdef Py_ssize_t b, v
-        cdef Block* block
-        for b in range(self.working_set.n_blocks):
-            block = &self.working_set.blocks[b]
+    cdef int forget_bad_start(self) except -1 nogil:
+        """Go back to rest from a start that is worse, and say so.
+
+        Newton's method comes down an exponential by only one unit of eta a step.
+        """
+        cdef double at_rest = self.rest_loss + self.rest_penalty()
+        self.newton.evaluate()
+        if at_rest < self.newton.objective < WILD * at_rest and self.working_set.n_unpenalised:
+            self.fit_unpenalised()  # the start came without its intercept
+            self.newton.evaluate()
+        if self.newton.objective <= at_rest:
+            return False
+        self.rest(self.working_set.n_blocks)
+        self.checked_down_to = INFINITY
+        return True
+
+    cdef double rest_penalty(self) noexcept nogil:
+        """It is not 0 if bounds exclude 0."""
+        cdef double w, total = 0
+        for block in self.working_set.blocks[:self.working_set.n_blocks]:
+            w = clip(&block, 0)
+            total += self.penalty.value(&block, &w) if w else 0
+        return total
+
+    cdef int rest(self, Py_ssize_t n_blocks) except -1 nogil:
+        """Put the first blocks back where they are in the null model."""
+        cdef Py_ssize_t v
+        for block in self.working_set.blocks[:n_blocks]:
             for v in range(block.start, block.start + block.size):
-                self.working_set.coef[v] = (self.newton.loss.start(v) if block.group < 0
-                                            else clip(block, 0))
+                self.working_set.coef[v] = (self.null_intercept[v] if block.group < 0
+                                            else clip(&block, 0))
         return self.newton.restart()
 
     def alpha_max(self):
@@ -306,14 +408,14 @@ cdef class Solver(Arena):
             self.screen.measuring = True
             self.check(0, 0)
             self.screen.measuring = False
-            highest, g = self.screen.highest, self.newton.certificate.correlation
+            highest, g = self.screen.highest, self.certificate.correlation
             for b in range(self.working_set.n_unpenalised, self.working_set.n_blocks):
                 block = &self.working_set.blocks[b]
                 if block.l1 > 0:
                     highest = max(highest, self.penalty.entry_level(block, g + block.start))
                 for v in range(block.start, block.start + block.size * (block.l1 == 0)):
                     explained += g[v] * g[v] / block.l2
-            self.checked_down_to, noise = INFINITY, self.newton.certificate.noise
+            self.checked_down_to, noise = INFINITY, self.certificate.noise
         if self.newton.loss_value <= noise * noise:
             return 0.0
         if has_free_columns(self.working_set) or not self.newton.loss.quadratic:
@@ -321,16 +423,23 @@ cdef class Solver(Arena):
         return max(highest, explained / self.newton.loss_value / NULL_RIDGE_SHARE)
 
     def null_dual(self):
-        """Fit the unpenalised blocks; return the loss and the dual point's bytes."""
+        """Fit the unpenalised blocks. Return eta's and the dual point's bytes, and the inflation."""
         with nogil:
             self.start()
             self.fit_unpenalised()
-        return self.newton.loss_value, export(self.newton.dual, 8 * self.newton.size)
+            self.conditioning.measure(self.working_set.every, self.working_set.n_unpenalised,
+                                      INFINITY, INFINITY)
+        is_known = self.certificate.is_settled() or not self.is_assuming()
+        return (export(self.newton.eta, 8 * self.newton.size),
+                export(self.newton.dual, 8 * self.newton.size),
+                self.conditioning.inflation if is_known else INFINITY)
 
-    def loss_gap(self, double scale):
-        """The largest feasible scale of that dual point up to `scale`, and the loss's gap there."""
-        scale = min(scale, self.newton.loss.dual_limit(self.newton.dual))
-        return scale, self.newton.loss_gap(scale)
+    def null_space(self):
+        """As `Conditioning.null_space`, after a fit that was DEPENDENT."""
+        return self.conditioning.null_space()
+
+    def inherit_error(self, double relative_error):
+        self.certificate.source.relative_error = relative_error
 
     def duality_gap(self, coef, intercept, double alpha):
         """The gap of any point. Call it before any other method."""
@@ -338,22 +447,27 @@ cdef class Solver(Arena):
         cdef const double* values = self.borrow(coef, K * p)
         cdef const double* intercepts = self.borrow(intercept, K)
         cdef double objective
-        cdef bint allowed
         with nogil:
             self.start()
             self.penalty.alpha = alpha
-            allowed = self.load(values, intercepts)
-            objective = self.newton.objective
+            if not self.load(values, intercepts):
+                objective = INFINITY
+            else:
+                objective = self.newton.objective if self.newton.objective >= 0 else INFINITY
+            if not self.newton.objective <= 2 * (self.rest_loss + self.rest_penalty()):
+                self.rest(self.working_set.n_blocks)  # any point gives a lower bound
             # The dual point is the residual once the unpenalised coefficients are optimal.
             self.fit_unpenalised()
             self.newton.evaluate()
             self.newton.certify()
             self.screen.measuring = True
             self.check(alpha, 0)
+            self.checked_down_to = 0  # `highest` is exact
             self.certify()
-        if not allowed:
+            self.prove(STALLED)
+        if objective == INFINITY:
             return INFINITY
-        return max(objective - self.newton.objective, 0.0) + self.newton.gap
+        return max(objective - self.newton.objective, 0.0) + self.certificate.gap
 
 
 cdef bint may_stay_in_place(View view, Loss loss, Penalty penalty):

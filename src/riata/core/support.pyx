@@ -16,8 +16,8 @@ cdef class SupportNewton(Arena):
     """Its vectors cover the whole working set, and steps are zero outside the `active` blocks."""
 
     def __init__(self, Certificate certificate, Preconditioner preconditioner):
-        self.certificate, self.hessian = certificate, certificate.hessian
-        self.working_set, self.penalty = certificate.working_set, certificate.penalty
+        self.certificate, self.hessian = certificate, preconditioner.hessian
+        self.working_set, self.penalty = preconditioner.working_set, certificate.penalty
         self.preconditioner = preconditioner
 
     cdef Py_ssize_t run(self, Quadratic model, Py_ssize_t n_blocks, bint factored,
@@ -130,27 +130,24 @@ cdef class SupportNewton(Arena):
     cdef int precondition(self, const double* right, double* out) except -1 nogil:
         cdef Py_ssize_t i, v
         cdef Block* block
+        cdef const double* w
+        cdef double bend
         clear(self.working_set.size, out)
         if self.factored:
             return self.preconditioner.solve(right, out)
         for i in range(self.n_active):
             block = &self.working_set.blocks[self.active[i]]
+            w, bend = self.working_set.coef + block.start, self.penalty.alpha * block.l2
+            if block.size > 1 and block.l1 > 0:  # a norm curves by l1 / |w|
+                bend += self.penalty.alpha * block.l1 / sqrt(kernels.dot(block.size, w, w) + 1e-300)
             for v in range(block.start, block.start + block.size):
-                out[v] = right[v] / (self.hessian.diagonal[v] + self.penalty.alpha * block.l2)
+                out[v] = right[v] / (self.hessian.diagonal[v] + bend)
         return 0
 
     cdef double room(self, const double* coef, const double* direction,
                      Py_ssize_t* limiting) noexcept nogil:
         """The longest smooth step, and the place in `active` of the block that ends it."""
-        cdef Py_ssize_t i
-        cdef Block* block
-        cdef double length, shortest = INFINITY
-        for i in range(self.n_active):
-            block = &self.working_set.blocks[self.active[i]]
-            length = self.penalty.room(block, coef + block.start, direction + block.start)
-            if length < shortest:
-                shortest, limiting[0] = length, i
-        return shortest
+        return self.working_set.room(self.active, self.n_active, coef, direction, limiting)
 
     cdef int stop_at_kink(self, Py_ssize_t place, const double* direction) except -1 nogil:
         cdef Py_ssize_t b = self.active[place]

@@ -4,10 +4,8 @@ from libc.stdint cimport uint64_t
 from .certificate cimport Certificate
 from .hessian cimport Hessian
 from .memory cimport Arena
-from .multitask cimport TaskCovarianceUpdates
 from .penalty cimport Block, Penalty
 from .quadratic cimport Quadratic
-from .sparse_updates cimport SparseUpdates
 from .working_set cimport WorkingSet
 
 
@@ -18,8 +16,6 @@ cdef class Sweeper(Arena):
     cdef Hessian hessian
     cdef Certificate certificate
     cdef Quadratic by_covariance
-    cdef SparseUpdates sparse
-    cdef TaskCovarianceUpdates tasks
     cdef bint shuffles, is_net
     cdef uint64_t random_state
     cdef Py_ssize_t n_awake, n_asleep, n_zeroed
@@ -35,6 +31,7 @@ cdef class Sweeper(Arena):
     cdef double cost(self, Quadratic model) noexcept nogil
     cdef void shuffle(self) noexcept nogil
     cdef double sweep(self, Quadratic model) except? -1 nogil
+    cdef inline void update_coordinate(self, Quadratic model, const Block* block) noexcept nogil
     cdef void update_block(self, Quadratic model, Py_ssize_t b) noexcept nogil
     cdef inline bint is_speck(self, Py_ssize_t v, double value) noexcept nogil
     cdef inline bint is_a_move(self, const Block* block, Py_ssize_t v, double value,

@@ -5,118 +5,58 @@ from libc.math cimport fabs, sqrt
 
 from . cimport kernels
 from .memory cimport clear
-from .multitask cimport move_slot, next_steps
-from .penalty cimport net_prox, norm_prox
-from .sparse_updates cimport sparse_correlation, sparse_move
-from .working_set cimport is_zero, n_movable
+from .penalty cimport net_prox
+from .variables cimport is_zero, n_movable
 
-from .penalty import ElasticNet, GroupNorm
+from .penalty import ElasticNet
 
 cdef double DROWSY = 0.9  # a zero block sleeps while its entry level is below this share of alpha
 
 
-ctypedef fused Model:
-    Quadratic
-    SparseUpdates
-
-
-cdef void visit(Sweeper sweeper, Model model, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
-    """Coordinate descent on the blocks awake[first:stop]."""
-    cdef Py_ssize_t i, v
-    cdef Block* block
-    cdef double* coef = sweeper.working_set.coef
-    cdef const double* curvature = sweeper.hessian.diagonal
-    cdef double z, alpha = sweeper.penalty.alpha
-    for i in range(first, stop):
-        block = &sweeper.working_set.blocks[sweeper.awake[i]]
-        # With one output and no groups, a block, its variable and its slot have the same number.
-        v = sweeper.awake[i] if Model is SparseUpdates else block.start
-        if Model is SparseUpdates:
-            z = sparse_correlation(model, v, v, 0)
-        elif block.size == 1:
-            model.correlations(v, 1, &z)
-        else:
-            sweeper.update_block(model, sweeper.awake[i])
-            continue
-        if Model is SparseUpdates or sweeper.is_net:  # soft-thresholding
-            z = net_prox(block, alpha, coef[v] * curvature[v] + z, curvature[v])
-        else:
-            z = coef[v] + z * sweeper.hessian.compliance[v]
-            sweeper.penalty.prox(block, &z, curvature + v)
-        if sweeper.is_a_move(block, v, z, 0) and not (coef[v] == 0 and sweeper.is_speck(v, z)):
-            z = sweeper.assign(v, z)
-            if Model is SparseUpdates:
-                sparse_move(model, v, v, 0, z)
-            else:
-                model.move(v, 1, &z)
-
-
-cdef inline void visit_tasks(Sweeper sweeper, Py_ssize_t K, Py_ssize_t first,
-                             Py_ssize_t stop) noexcept nogil:
-    """The same for covariance updates, where a block is a column's K tasks under a norm."""
-    cdef Py_ssize_t i, k, v, slot
-    cdef Block* block
-    cdef double* z = sweeper.target
-    cdef double* pending
-    cdef double curvature, square, gain
-    for i in range(first, stop):
-        block = &sweeper.working_set.blocks[sweeper.awake[i]]
-        v = block.start
-        slot, curvature, square = sweeper.working_set.slot[v], sweeper.hessian.diagonal[v], 0
-        for k in range(K):
-            z[k] = (sweeper.working_set.coef[v + k] * curvature
-                    + sweeper.tasks.state[k * sweeper.tasks.n_lanes + slot])
-            square += z[k] * z[k]
-        gain = norm_prox(block, sweeper.penalty.alpha, sqrt(square), curvature)
-        for k in range(K):
-            z[k] *= gain
-        if sweeper.accepts(block, z, K):
-            pending = next_steps(sweeper.tasks, K)
-            for k in range(K):
-                pending[k] = -sweeper.assign(v + k, z[k])
-            move_slot(sweeper.tasks, slot, K)
-
-
 @cython.final
 cdef class Sweeper(Arena):
-    """Where calls would double the cost of an update, the model and the penalty are inlined.
+    """Coordinate descent (Friedman, Hastie and Tibshirani, 2010), a block at a time.
 
-    Those models are `sparse`, under the elastic net, and `tasks`, under a norm; otherwise None.
+    A sweep visits the `awake` blocks: those that are non-zero or near their entry.
     """
 
-    def __init__(self, Certificate certificate, Quadratic by_residual, Quadratic by_covariance,
-                 seed):
-        self.certificate, self.hessian = certificate, certificate.hessian
-        self.working_set, self.penalty = certificate.working_set, certificate.penalty
+    def __init__(self, Hessian hessian, Certificate certificate, Quadratic by_covariance, seed):
+        self.certificate, self.hessian = certificate, hessian
+        self.working_set, self.penalty = hessian.working_set, certificate.penalty
         self.by_covariance, self.shuffles = by_covariance, seed is not None
         self.random_state = seed or 0
         self.is_net = type(self.penalty) is ElasticNet
-        if self.is_net and self.working_set.n_outputs == 1:
-            self.sparse = by_residual if type(by_residual) is SparseUpdates else None
-        if type(self.penalty) is GroupNorm and not self.penalty.group_start:
-            self.tasks = by_covariance if type(by_covariance) is TaskCovarianceUpdates else None
 
     cdef double sweep(self, Quadratic model) except? -1 nogil:
         """Minimise over each block in turn. Return the length of `step`, in columns' norms."""
-        cdef Py_ssize_t first, stop = 0, K = self.working_set.n_outputs
+        cdef Py_ssize_t i, first, stop = 0
         if self.shuffles:
             self.shuffle()
         clear(self.working_set.size, self.step)
         self.n_zeroed, self.travelled = 0, 0
         while stop < self.n_awake:
             first, stop = stop, stop + model.open(self.awake + stop, self.n_awake - stop)
-            if model is self.sparse:
-                visit[SparseUpdates](self, self.sparse, first, stop)
-            elif model is not self.tasks:
-                visit[Quadratic](self, model, first, stop)
-            elif K == 2:
-                visit_tasks(self, 2, first, stop)
-            elif K == 3:
-                visit_tasks(self, 3, first, stop)
-            else:
-                visit_tasks(self, K, first, stop)
+            for i in range(first, stop):
+                if self.working_set.blocks[self.awake[i]].size == 1:
+                    self.update_coordinate(model, &self.working_set.blocks[self.awake[i]])
+                else:
+                    self.update_block(model, self.awake[i])
             model.close()
         return sqrt(kernels.dot(self.working_set.size, self.step, self.step))
+
+    cdef inline void update_coordinate(self, Quadratic model, const Block* block) noexcept nogil:
+        """w = prox(w + x @ residual / (x @ x)): for the elastic net, soft-thresholding."""
+        cdef Py_ssize_t v = block.start
+        cdef double z, w = self.working_set.coef[v], curvature = self.hessian.diagonal[v]
+        model.correlations(v, 1, &z)
+        if self.is_net:  # without a call, which would cost as much as a short column
+            z = net_prox(block, self.penalty.alpha, w * curvature + z, curvature)
+        else:
+            z = w + z * self.hessian.compliance[v]
+            self.penalty.prox(block, &z, &curvature)
+        if self.is_a_move(block, v, z, 0) and not (w == 0 and self.is_speck(v, z)):
+            z = self.assign(v, z)
+            model.move(v, 1, &z)
 
     cdef inline bint is_speck(self, Py_ssize_t v, double value) noexcept nogil:
         """Whether a value may be rounding, such as a duplicate column picks up from its twin."""

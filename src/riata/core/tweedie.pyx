@@ -37,8 +37,10 @@ cdef class Tweedie(Loss):
         kernels.rescale(n, eta, 0, -self.u, self.falling)
         kernels.rescale(n, eta, 0, self.v, self.rising)
         elementary.exponentials(2 * n if self.v else n, self.falling, self.falling)
-        kernels.multiply(n, self.falling, self.y, self.falling)
         for i in range(n):
+            if self.weight[i] == 0:  # its exponentials may have overflowed
+                self.falling[i] = self.rising[i] = 1
+            self.falling[i] = self.falling[i] * self.y[i] if self.y[i] else 0
             if self.v:
                 row = (self.rising[i] - self.level[i]) / self.v
             else:
@@ -54,7 +56,8 @@ cdef class Tweedie(Loss):
     cdef void curvature(self, double* diagonal, double* coupling) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.n_rows):
-            diagonal[i] = self.weight[i] * (self.u * self.falling[i] + self.v * self.rising[i])
+            diagonal[i] = self.weight[i] * max(self.u * self.falling[i] + self.v * self.rising[i],
+                                               self.damping * self.rising[i])
 
     cdef double divergence(self, const double* dual, double scale) noexcept nogil:
         """An upper bound. The two terms share the change of residual by their curvatures, and

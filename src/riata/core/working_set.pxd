@@ -1,8 +1,7 @@
 from .columns cimport Columns
 from .matrix cimport Matrix, View
-from .memory cimport Arena
 from .monitor cimport Monitor
-from .penalty cimport Block, Penalty
+from .variables cimport Variables
 
 
 cdef struct Candidate:
@@ -11,22 +10,16 @@ cdef struct Candidate:
     double level
 
 
-cdef class WorkingSet(Arena):
+cdef class WorkingSet(Variables):
     cdef View view
     cdef Matrix source
-    cdef Penalty penalty
     cdef Columns columns
     cdef Monitor monitor
     cdef Py_ssize_t n_rows, n_outputs, blocks_per_group
     cdef const double* column_ridge
 
-    cdef Py_ssize_t n_blocks, n_unpenalised
-    cdef bint frozen, keeps_constants, aligned, defers
-    cdef Block* blocks
+    cdef bint keeps_constants, aligned, defers
     cdef char* admitted
-
-    cdef Py_ssize_t size, widest
-    cdef double* coef
     cdef double* ridge
     cdef Py_ssize_t* slot
     cdef Py_ssize_t* output
@@ -44,7 +37,6 @@ cdef class WorkingSet(Arena):
     cdef void add_variable(self, Py_ssize_t column, Py_ssize_t slot, Py_ssize_t output,
                            double start) noexcept nogil
     cdef int centre_classes(self) except -1 nogil
-    cdef double penalty_value(self, const double* coef) noexcept nogil
     cdef double ridge_value(self) noexcept nogil
     cdef int add_prediction(self, const double* coef, double* eta) except -1 nogil
     cdef int add_aligned_prediction(self, const double* coef, double* eta) except -1 nogil
@@ -52,17 +44,5 @@ cdef class WorkingSet(Arena):
                         const double* interleaved, double* out) noexcept nogil
 
 
-cdef inline Py_ssize_t n_movable(WorkingSet working_set) noexcept nogil:
-    return working_set.n_unpenalised if working_set.frozen else working_set.n_blocks
-
-
 cdef inline bint has_free_columns(WorkingSet working_set) noexcept nogil:
     return working_set.n_unpenalised > working_set.view.fit_intercept * working_set.n_outputs
-
-
-cdef inline bint is_zero(const Block* block, const double* coef) noexcept nogil:
-    cdef Py_ssize_t v
-    for v in range(block.start, block.start + block.size):
-        if coef[v] != 0:
-            return False
-    return True

@@ -5,19 +5,19 @@ from libc.math cimport INFINITY
 from .deferred cimport DeferredColumns
 from .matrix cimport Selection, gain_of
 from .memory cimport clear
-from .penalty cimport clip, group_column, group_size
+from .penalty cimport Block, Penalty, clip, group_column, group_size
 
 
 cdef enum:
     WINDOW = 96
 
 
-cdef class WorkingSet(Arena):
+cdef class WorkingSet(Variables):
     """Variables in the order of their admission, which never changes.
 
     Variable v is the coefficient of X's `column[v]` (-1 for an intercept), gathered at `slot[v]`,
     for `output[v]`, in the view's units. Intercepts come first, then the other unpenalised
-    blocks; while `frozen`, only these `n_unpenalised` blocks may move.
+    blocks.
     They are `aligned` while each column has one for every output, in order.
     If it `defers`, columns are gathered only when they are needed.
     `ridge`, if given, adds ridge[j] * w_j**2 / 2 to the loss.
@@ -126,9 +126,6 @@ cdef class WorkingSet(Arena):
                         self.class_mean[self.slot[v]] += self.coef[v] / self.n_outputs
             subtract = True
         return 0
-
-    cdef double penalty_value(self, const double* coef) noexcept nogil:
-        return self.penalty.total(self.blocks, n_movable(self), coef)
 
     cdef double ridge_value(self) noexcept nogil:
         cdef Py_ssize_t v
