@@ -3,6 +3,7 @@
 import inspect
 import pickle
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -12,14 +13,15 @@ import scipy.sparse as sp
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import generic, orthogonal
-from sklearn import linear_model
+from sklearn import linear_model, svm
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectFromModel
-from sklearn.metrics import d2_tweedie_score
+from sklearn.metrics import d2_tweedie_score, get_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 import riata
 from riata import estimators
@@ -37,7 +39,9 @@ TARGETS = {
 TIGHT = {"tol": 1e-12, "max_iter": 100_000}
 NEWTON = {"solver": "newton-cholesky", "tol": 1e-12}
 SAGA = {"solver": "saga", "random_state": 0, **TIGHT}
-LOGISTIC_CV = {"use_legacy_attributes": False, "l1_ratios": (0.0,), "Cs": [1, 0.01, 30], **NEWTON}
+LOGISTIC_CV = {"alphas": [1, 100, 0.03], "scoring": "neg_log_loss", **NEWTON}
+SVC = {"fit_intercept": False, "dual": False, "C": 0.3, **TIGHT}
+BY_C = {"alphas": 10, "Cs": [1, 0.01, 30]}
 NAMESAKES = [
     ("Lasso", "real", {"alpha": 0.1, **TIGHT}),
     ("Lasso", "column", {"alpha": 0.1, **TIGHT}),
@@ -64,11 +68,30 @@ NAMESAKES = [
     ("LogisticRegression", "binary", {"C": np.inf, **NEWTON}),
     ("LogisticRegression", "binary", {"l1_ratio": 0.5, "class_weight": {"no": 3}, **SAGA}),
     ("LogisticRegression", "classes", {"C": 0.3, **NEWTON}),
-    ("LogisticRegressionCV", "binary", {**LOGISTIC_CV, "scoring": "neg_log_loss", "refit": False}),
-    ("LogisticRegressionCV", "classes", {**LOGISTIC_CV, "scoring": "neg_log_loss", "cv": 3}),
+    ("LogisticRegression", "classes", {"alpha": 4, **NEWTON}),
+    ("LogisticRegressionCV", "binary", {**LOGISTIC_CV, "refit": False}),
+    ("LogisticRegressionCV", "binary", {**LOGISTIC_CV, **BY_C, "refit": False}),
+    ("LogisticRegressionCV", "binary", {**LOGISTIC_CV, "class_weight": "balanced"}),
+    ("LogisticRegressionCV", "classes", {**LOGISTIC_CV, **BY_C, "cv": 3}),
+    ("LogisticRegressionCV", "classes", {**LOGISTIC_CV, "class_weight": {0: 5}, "scoring": None}),
+    ("LogisticRegressionCV", "classes", {**LOGISTIC_CV, "alphas": [0.01, 0.02], "scoring": "warn"}),
+    ("LinearSVC", "binary", {"class_weight": {"no": 3}, **SVC}),
+    ("LinearSVC", "classes", {"class_weight": "balanced", **SVC}),
     ("PoissonRegressor", "counts", {"alpha": 0.2, **NEWTON}),
 ]
 OWN_VALUES = {"n_iter_", "dual_gap_", "eps_", "solver_"}
+THEIRS = {
+    name: getattr(module, name)
+    for module in (linear_model, svm)
+    for name in estimators.__all__
+    if hasattr(module, name)
+}
+
+
+def fitted_attributes(model):
+    return {
+        key for key in dir(model) if key.endswith("_") and key[0] != "_" and hasattr(model, key)
+    }
 
 
 @pytest.mark.parametrize("weight", [None, WEIGHT], ids=["plain", "weighted"])
@@ -76,29 +99,67 @@ OWN_VALUES = {"n_iter_", "dual_gap_", "eps_", "solver_"}
 def test_same_model_as_the_namesake(name, target, params, weight):
     y = TARGETS[target]
     ours = getattr(riata, name)(**params).fit(X, y, sample_weight=weight)
-    theirs = getattr(linear_model, name)(**params).fit(X, y, sample_weight=weight)
-    fitted = {key for key in vars(theirs) if key.endswith("_") and key[0] != "_"}
-    assert fitted <= vars(ours).keys()
-    for key in fitted - OWN_VALUES - {"classes_"}:
-        assert np.shape(getattr(ours, key)) == np.shape(getattr(theirs, key)), key
-        assert_allclose(getattr(ours, key), getattr(theirs, key), atol=1e-6, err_msg=key)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        theirs = THEIRS[name](**params).fit(X, y, sample_weight=weight)
+        fitted = {key: getattr(theirs, key) for key in fitted_attributes(theirs)}
+    assert fitted.keys() <= fitted_attributes(ours)
+    for key in fitted.keys() - OWN_VALUES - {"classes_"}:
+        found, expected = getattr(ours, key), fitted[key]
+        if sp.issparse(expected):
+            assert type(found) is type(expected)
+            found, expected = found.toarray(), expected.toarray()
+        if (name, key) == ("LinearSVC", "intercept_"):  # without an intercept, theirs is one 0
+            expected = np.broadcast_to(expected, len(theirs.coef_))
+        assert np.shape(found) == np.shape(expected), key
+        assert_allclose(found, expected, atol=1e-6, err_msg=key)
     assert ours.predict(X).shape == theirs.predict(X).shape
     assert_allclose(
         ours.score(X, y, sample_weight=weight), theirs.score(X, y, sample_weight=weight)
     )
     if is_classifier(theirs):
         assert_array_equal(ours.predict(X), theirs.predict(X))
+    if hasattr(theirs, "predict_proba"):
         assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
 
 
-@pytest.mark.parametrize("name", sorted(set(estimators.__all__) & set(linear_model.__all__)))
-def test_same_parameters_and_defaults(name):
-    ours, theirs = (inspect.signature(getattr(m, name)).parameters for m in (riata, linear_model))
+def test_every_namesake_is_compared():
+    assert {name for name, _, _ in NAMESAKES} | {"enet_path", "lasso_path"} == THEIRS.keys()
+
+
+def assert_takes_the_same_calls(ours, theirs, may_add_positions=False):
+    ours, theirs = (inspect.signature(call).parameters for call in (ours, theirs))
     for key, parameter in theirs.items():
-        if parameter.default == "deprecated" or (name, key) == ("LogisticRegression", "n_jobs"):
-            continue
-        assert ours[key].kind == parameter.kind
-        assert parameter.default in (ours[key].default, "warn")
+        assert key in ours
+        is_count = (key, parameter.default) == ("alphas", "warn")  # by which their paths mean 100
+        assert ours[key].default == (100 if is_count else parameter.default), key
+        if not (may_add_positions and parameter.kind is parameter.KEYWORD_ONLY):
+            assert ours[key].kind == parameter.kind, key
+    positional = [key for key, p in theirs.items() if p.kind is p.POSITIONAL_OR_KEYWORD]
+    assert list(ours)[: len(positional)] == positional
+
+
+@pytest.mark.parametrize("name", THEIRS)
+def test_same_signatures(name):
+    ours, theirs = getattr(riata, name), THEIRS[name]
+    assert_takes_the_same_calls(ours, theirs)
+    for key, method in inspect.getmembers(theirs, inspect.isfunction):
+        # Their MultiTask classes inherit a request for a parameter that their fit lacks.
+        if key[0] != "_" and (name[:5], key) != ("Multi", "set_fit_request"):
+            assert_takes_the_same_calls(getattr(ours, key), method, may_add_positions=True)
+
+
+@pytest.mark.parametrize("auto", [False, True])
+@pytest.mark.parametrize("name", [name for name in THEIRS if name[0].isupper()])
+def test_weights_are_requested_wherever_theirs_are(name, auto):
+    # Their MultiTaskLasso and MultiTaskElasticNet cannot report their routing.
+    theirs = THEIRS[name if name.endswith("CV") else name.removeprefix("MultiTask")]
+    with sklearn.config_context(enable_metadata_routing=True, enable_metadata_auto_requests=auto):
+        ours, theirs = (get_routing_for_object(make()) for make in (getattr(riata, name), theirs))
+        for method in "fit", "score":
+            expected = theirs.consumes(method, ["sample_weight"])
+            if (name, method, auto) != ("RidgeCV", "fit", False):  # their default scorer asks
+                assert ours.consumes(method, ["sample_weight"]) == expected
+            assert expected or not auto
 
 
 @pytest.mark.parametrize("target", ["real", "matrix"])
@@ -115,7 +176,9 @@ def test_same_path_as_the_namesake(name, precompute, target):
 def test_default_scores_are_weighted_accuracies():
     model = riata.LogisticRegressionCV(Cs=4, l1_ratios=[0, 1], class_weight={0: 5})
     default = model.fit(X, TARGETS["classes"], WEIGHT).scores_
-    named = model.set_params(scoring="accuracy").fit(X, TARGETS["classes"], WEIGHT).scores_
+    named = (
+        model.set_params(scoring=get_scorer("accuracy")).fit(X, TARGETS["classes"], WEIGHT).scores_
+    )
     assert_allclose(default, named)
 
 
@@ -172,7 +235,8 @@ def test_float32_in_float32_out_and_plain_attributes(name):
             model, "predict_proba", getattr(model, "decision_function", model.predict)
         )
         assert model.coef_.dtype == model.intercept_.dtype == predict(data).dtype == np.float32
-    assert not any(type(value).__module__.startswith("riata") for value in vars(model).values())
+    own = {key for key, value in vars(model).items() if type(value).__module__.startswith("riata")}
+    assert own == ({"family_"} if name.startswith("GLM") else set())
     model.fit((X > 0).astype(np.int8), target_for(name))
     assert model.coef_.dtype == np.float64 and model.coef_.flags.writeable
 
@@ -227,7 +291,9 @@ def test_precompute_changes_nothing(form, fit_intercept, centred, dtype):
     A = X - centred * np.average(X, axis=0, weights=WEIGHT)
     gram = (A.T * WEIGHT / WEIGHT.mean() @ A).astype(dtype)
     model = riata.Lasso(0.1, fit_intercept=fit_intercept)
-    given = clone(model).set_params(precompute=gram).fit(form(A), REAL, WEIGHT)
+    is_wasted = fit_intercept and not centred
+    with pytest.warns(UserWarning, match="precompute is not used") if is_wasted else nullcontext():
+        given = clone(model).set_params(precompute=gram).fit(form(A), REAL, WEIGHT)
     assert_allclose(given.predict(A), model.fit(A, REAL, WEIGHT).predict(A), atol=1e-10)
 
 
@@ -251,7 +317,17 @@ def test_precompute_changes_nothing(form, fit_intercept, centred, dtype):
         (riata.LogisticRegression(C=0), "C must"),
         (riata.LogisticRegression(class_weight={0: -1}), "class_weight"),
         (riata.LogisticRegressionCV(Cs=[1, -1]), "Cs"),
-        (riata.LogisticRegressionCV(use_legacy_attributes=True), "use_legacy_attributes"),
+        (riata.LogisticRegressionCV(use_legacy_attributes="yes"), "use_legacy_attributes"),
+        (riata.LogisticRegression(alpha=-1), "alpha"),
+        (riata.LogisticRegression(alpha=2, C=1), "not both"),
+        (riata.LogisticRegression(l1_ratio=None), "l1_ratio"),
+        (riata.LogisticRegression(class_weight={0: 0, 1: 0, 2: 0}), "class_weight"),
+        (riata.LogisticRegressionCV(alphas=[1, np.inf]), "alphas"),
+        (riata.LogisticRegressionCV(alphas=5, Cs=10), "not both"),
+        (riata.LogisticRegressionCV(alphas=np.array([10]), Cs=np.ones(2)), "not both"),
+        (riata.ElasticNet(l1_ratio=None), "l1_ratio"),
+        (riata.Ridge(fit_intercept=None), "fit_intercept"),
+        (riata.GLMCV(alphas=[1], eps=0.1), "alphas were given"),
         (riata.GLM(family="normal"), "family"),
     ],
 )
@@ -311,7 +387,7 @@ def test_glm_is_solve_and_glmcv_is_cross_validate(family, target):
     search = riata.cross_validate(
         X, y, KFold(4), family=family, offset=offset, alphas=15, alpha_min_ratio=1e-3
     )
-    chosen = riata.GLMCV(family=family, cv=KFold(4), alphas=15).fit(X, y, offset=offset)
+    chosen = riata.GLMCV(family=family, cv=KFold(4), alphas=15, eps=1e-3).fit(X, y, offset=offset)
     assert_allclose(chosen.loss_path_, search.loss.T)
     for model in chosen, riata.GLM(search.alpha_min, family=family).fit(X, y, offset=offset):
         if search.best.classes is None:
@@ -320,7 +396,7 @@ def test_glm_is_solve_and_glmcv_is_cross_validate(family, target):
             assert_allclose(model.score(X, y, offset=offset), search.best.deviance_ratio)
         else:
             assert is_classifier(model)
-            assert_array_equal(model.predict(X), search.best.predict(X, kind="class"))
+            assert_array_equal(model.predict(X, 0), search.best.predict(X, 0, kind="class"))
             last = search.best.predict(X, offset).reshape(40, -1)[:, -1]
             assert_allclose(model.predict_proba(X, offset)[:, -1], last, atol=1e-6)
 
@@ -336,7 +412,8 @@ def test_poisson_exposure_as_offset_equals_rates_with_weights():
     by_offset = riata.PoissonRegressor(alpha=0.1).fit(X, y, offset=np.log(WEIGHT))
     by_rate = riata.PoissonRegressor(alpha=0.1 / WEIGHT.mean()).fit(X, y / WEIGHT, WEIGHT)
     assert_allclose(by_offset.predict(X, np.log(WEIGHT)), by_rate.predict(X) * WEIGHT, rtol=1e-6)
-    assert_allclose(by_offset.score(X, y), d2_tweedie_score(y, by_offset.predict(X), power=1))
+    expected = d2_tweedie_score(y, by_offset.predict(X, 0), power=1)
+    assert_allclose(by_offset.score(X, y, offset=0), expected)
 
 
 def test_a_fold_may_lack_a_class():

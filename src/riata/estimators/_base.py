@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from .._design import Design
@@ -19,6 +20,7 @@ from ._translate import (
     SKLEARN_TOL,
     as_design,
     as_options,
+    plain_weights,
     result_dtype,
 )
 
@@ -30,12 +32,13 @@ def parameters[Model](cls: type[Model]) -> type[Model]:
 
 
 @parameters
-class LinearModel(BaseEstimator):
+class LinearModel(AutoRequestMixin, BaseEstimator):
     """Reads X and y, stores a solution, and computes the linear predictor."""
 
     fit_intercept: bool = True
 
     _multi_output: ClassVar[bool] = False
+    _is_namesake: ClassVar[bool] = True  # it reads frames as scikit-learn does, by position
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -48,7 +51,7 @@ class LinearModel(BaseEstimator):
 
     def _read(self, X: Any, y: Any) -> tuple[Design, np.ndarray, type]:
         """Start a fit: X, y and the dtype of the results. The solver checks the values."""
-        design = as_design(X)
+        design = as_design(X, namesake=self._is_namesake)
         if y is None or hasattr(X, "columns"):
             validate_data(self, X, y, skip_check_array=True)
         else:
@@ -69,7 +72,7 @@ class LinearModel(BaseEstimator):
     def _linear(self, X: Any, offset: Any = None) -> np.ndarray:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        design = as_design(X, to_multiply=True)
+        design = as_design(X, to_multiply=True, namesake=self._is_namesake)
         if hasattr(X, "columns"):
             validate_data(self, X, reset=False, skip_check_array=True)
         elif hasattr(self, "feature_names_in_") or design.shape[1] != np.shape(self.coef_)[-1]:
@@ -94,7 +97,17 @@ class Penalised(LinearModel):
     def _options(self, **given: Any) -> dict[str, Any]:
         names = *SHARED, "tol", "max_iter", "positive", "n_jobs"
         params = {name: getattr(self, name) for name in names if hasattr(self, name)}
+        if self._is_namesake and "sample_weight" in given:
+            given["sample_weight"] = plain_weights(given["sample_weight"])
+        if self._is_namesake and given.get("offset") is not None:
+            given["offset"] = as_array(given["offset"], "offset")
         return as_options(params, self._usual_max_iter) | given
+
+    def _arguments(
+        self, X: Any, y: Any, design: Design, target: np.ndarray, **given: Any
+    ) -> tuple[Any, Any, dict[str, Any]]:
+        """The solver's X, y and options, from the caller's and from what `_read` made of them."""
+        return design, target, self._options(**given)
 
     def _start(self) -> np.ndarray | None:
         """The coefficients to start from, which the caller may have assigned."""
@@ -102,14 +115,24 @@ class Penalised(LinearModel):
             return as_floats(self.coef_, "coef_")
         return None
 
-    def _solve(self, design: Design, y: Any, alpha: float, options: dict[str, Any]) -> Fit:
-        fit = solve(design, y, alpha, **options)
+    def _solve(self, X: Any, y: Any, alpha: float, options: dict[str, Any]) -> Fit:
+        fit = solve(X, y, alpha, **options)
         self._record(fit, options)
         return fit
 
     def _record(self, result: Any, options: dict[str, Any]) -> None:
         # A cold start takes a pass over X even where it needs no sweep.
         self.n_iter_: Any = np.maximum(result.n_iter, options.get("coef_init") is None).tolist()
+
+
+@parameters
+class NamedSolver:
+    """scikit-learn's choice of method. Its methods share one minimiser, which riata finds."""
+
+    solver: str = "auto"
+
+    def _record_solver(self) -> None:
+        self.solver_ = "riata" if self.solver == "auto" else self.solver
 
 
 @parameters

@@ -1,16 +1,18 @@
 """What linear classifiers share."""
 
+from decimal import Decimal
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
+from .._families import Binomial, Family, Multinomial
 from .._inputs import Floats, as_array, as_labels, as_real
 from ._base import Penalised, parameters
-from ._translate import row_weights
+from ._translate import as_sparse, row_weights
 
 
 @parameters
@@ -19,20 +21,20 @@ class LinearClassifier(ClassifierMixin, Penalised):
 
     class_weight: dict[Any, float] | str | None = None
 
-    def _encode(self, y: np.ndarray, sample_weight: Any) -> tuple[np.ndarray, Floats]:
-        """Set `classes_`; return each row's place in it, and its weight times its class's."""
+    def _encode(self, y: np.ndarray, sample_weight: Any) -> tuple[np.ndarray, Floats, Floats]:
+        """Set `classes_`; return each row's place in it, its weight, and that times its class's."""
         self.classes_, codes = class_labels(y)
         weight = row_weights(sample_weight, len(codes))
-        if self.class_weight is not None:
+        if self.class_weight is None:
+            return codes, weight, weight
+        with np.errstate(divide="ignore"):
             by_class = compute_class_weight(
                 self.class_weight, classes=self.classes_, y=y, sample_weight=weight
             )
-            if not (np.isfinite(by_class) & (by_class >= 0)).all():
-                raise ValueError(f"class_weight must be finite and non-negative; got {by_class}")
-            weight = weight * by_class[codes]
-        if np.count_nonzero(np.bincount(codes, weight)) < 2:
-            raise ValueError("y has only one class among the rows with weight")
-        return codes, weight
+        by_class[np.bincount(codes, weight) == 0] = 0  # "balanced" divides by that total
+        if not (np.isfinite(by_class).all() and by_class.min() >= 0 and by_class.any()):
+            raise ValueError(f"class_weight must be finite, non-negative, not all 0: {by_class}")
+        return codes, weight, weight * by_class[codes]
 
     def _store(self, coef: Any, intercept: Any, dtype: type) -> None:
         super()._store(np.atleast_2d(coef), np.atleast_1d(intercept), dtype)
@@ -50,7 +52,7 @@ class LinearClassifier(ClassifierMixin, Penalised):
     def sparsify(self) -> Self:
         """Hold `coef_` as a sparse matrix."""
         check_is_fitted(self)
-        self.coef_ = sp.csr_array(self.coef_)
+        self.coef_ = as_sparse(self.coef_)
         return self
 
     def densify(self) -> Self:
@@ -60,10 +62,39 @@ class LinearClassifier(ClassifierMixin, Penalised):
         return self
 
 
+class Smoothed(Family):
+    """Gives every class a trace of each row, so that one without weight has a finite intercept."""
+
+    def encode(self, y: Any) -> tuple[Floats, Any]:
+        encoded, classes = super().encode(y)
+        return self.soften(encoded), classes
+
+
+class SmoothedBinomial(Smoothed, Binomial):
+    pass
+
+
+class SmoothedMultinomial(Smoothed, Multinomial):
+    pass
+
+
+def family_for(family: Family, codes: np.ndarray, weight: Floats) -> Family:
+    """The family, smoothed if it is a logistic one and some class has no weight."""
+    smoothed = {Binomial: SmoothedBinomial, Multinomial: SmoothedMultinomial}.get(type(family))
+    return smoothed() if smoothed and not np.bincount(codes, weight).all() else family
+
+
+def has_fractions(values: np.ndarray) -> bool:
+    """Whether any value is a number that is not whole, even one held as an object."""
+    if values.dtype.kind == "O":
+        return any(isinstance(value, (Real, Decimal)) and value % 1 for value in values.flat)
+    return values.dtype.kind == "f" and bool((values % 1).any())
+
+
 def class_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's place among them."""
     classes, codes = as_labels(y, "y")
-    if classes.dtype.kind == "f" and (classes % 1).any():
+    if has_fractions(classes):
         raise ValueError("y has continuous values, but a classifier needs class labels")
     if len(classes) < 2:
         raise ValueError("y has only one class")

@@ -1,6 +1,7 @@
 """Models of any family. The family decides whether one is a regressor or a classifier."""
 
 from dataclasses import field
+from functools import partial
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -10,13 +11,16 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
 from .. import solve
+from .._design import Design
 from .._families import Family, Gaussian, Multinomial, NoFiniteIntercept
-from .._inputs import as_labels, as_weights
-from .._options import Settings
-from ._base import Bounded, Penalised, parameters
-from ._classifier import class_labels
+from .._inputs import as_array, as_labels, as_vector
+from .._more_families import Huber
+from .._options import as_family
+from .._results import Fit
+from ._base import Bounded, NamedSolver, Penalised, parameters
+from ._classifier import class_labels, family_for, has_fractions
 from ._search import AlphaSearch
-from ._translate import gap_of
+from ._translate import gap_of, row_weights
 
 
 def _classifies(model: FamilyModel) -> bool:
@@ -34,9 +38,22 @@ class FamilyModel(Bounded, Penalised):
 
     family: str | Family = "gaussian"
 
+    # A class default, as models that 0.1.0 pickled do not say.
+    _has_offset = _has_shares = False
+
+    __metadata_request__fit: ClassVar = {"offset": True}
+    __metadata_request__score: ClassVar = {"offset": True}
+    __metadata_request__predict: ClassVar = {"offset": True}
+    __metadata_request__predict_proba: ClassVar = {"offset": True}
+    __metadata_request__decision_function: ClassVar = {"offset": True}
+
     @property
     def _family(self) -> Family:
-        return Settings.of({"family": self.family}).family
+        return as_family(self.family)
+
+    @property
+    def _fitted_family(self) -> Family:
+        return getattr(self, "family_", None) or self._family
 
     def __sklearn_tags__(self) -> Tags:
         tags, family = super().__sklearn_tags__(), self._family
@@ -56,28 +73,48 @@ class FamilyModel(Bounded, Penalised):
         family = self._family
         if y.shape[1:] == (1,) and type(family) is not Gaussian:
             y = super()._shape_target(y)
-        if family.classifies:
-            self.classes_ = self._classes(y)
+        self._has_shares = family.classifies and _holds_shares(y, family)
+        if family.classifies and not self._has_shares:
+            n_classes = len(class_labels(y)[0])
+            if n_classes > 2 and not isinstance(family, Multinomial):
+                raise ValueError(
+                    f"Only binary classification is supported. For {n_classes} classes, use "
+                    f"family='multinomial' in place of {family!r}"
+                )
         return y
 
-    def _classes(self, y: np.ndarray) -> np.ndarray:
-        if not isinstance(self._family, Multinomial):
-            labels = as_labels(y, "y")[0]
-            if labels.dtype.kind == "f" and (labels % 1).any():  # proportions, or else refused
-                return np.array(self._family.encode(y)[1])
-            if len(labels) > 2:
-                raise ValueError(
-                    f"Only binary classification is supported. For {len(labels)} classes, use "
-                    f"family='multinomial' in place of {self._family!r}"
-                )
-        return class_labels(y)[0]
+    def _describe(self, fit: Fit, offset: Any) -> None:
+        """Keep what predictions need, beside the coefficients."""
+        self._has_offset = offset is not None
+        if fit.classes is not None:
+            self.classes_ = np.array(fit.classes)
+
+    def _linear(self, X: Any, offset: Any = None) -> np.ndarray:
+        if offset is None and self._has_offset:
+            raise ValueError(
+                "the model was fitted with an offset, so pass these rows' offset, or offset=0 for "
+                "rates. In a search, use sklearn.set_config(enable_metadata_routing=True) and the "
+                "model's own score"
+            )
+        self._require_row_order(X, offset=offset)
+        return super()._linear(X, offset)
+
+    def _require_row_order(self, X: Any, **rows: Any) -> None:
+        """Refuse pandas objects that hold the labels of X's rows in another order."""
+        if self._is_namesake or not hasattr(X, "iloc"):
+            return
+        for name, value in rows.items():
+            is_other = hasattr(value, "iloc") and not value.index.equals(X.index)
+            if is_other and set(value.index) == set(X.index):
+                raise ValueError(f"{name}'s index is X's in another order: use .loc[X.index]")
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The mean of y for each row or, if the family has classes, the likeliest."""
-        eta, family = self._linear(X, offset), self._family
-        if family.classifies:
-            return self.classes_[family.classify(np.atleast_2d(eta.T))]
-        return family.mean(eta.T).T
+        eta, family = self._linear(X, offset), self._fitted_family
+        return self._likeliest(eta) if family.classifies else family.mean(eta.T).T
+
+    def _likeliest(self, eta: np.ndarray) -> np.ndarray:
+        return self.classes_[self._fitted_family.classify(np.atleast_2d(eta.T))]
 
     @available_if(_classifies)
     def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
@@ -89,29 +126,45 @@ class FamilyModel(Bounded, Penalised):
     def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         """The probability of each class, in the order of `classes_`."""
         eta = self._linear(X, offset)
-        return self._family.mean(np.array([-eta, eta]) if eta.ndim == 1 else eta.T).T
+        return self._fitted_family.mean(np.array([-eta, eta]) if eta.ndim == 1 else eta.T).T
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """The share of the deviance explained or, if the family has classes, the accuracy.
+        """The share of the deviance explained or, if y is class labels, the accuracy.
 
         The share is of the deviance that an intercept and the offset would leave on these rows.
         """
-        family = self._family
-        if family.classifies:
-            return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
-        eta = np.array(self._linear(X, offset).T, np.float64, order="C", ndmin=2)
-        n_rows = eta.shape[1]
-        weight = as_weights(1.0 if sample_weight is None else sample_weight, n_rows)
+        eta = self._linear(X, offset)
+        self._require_row_order(X, y=y, sample_weight=sample_weight)
+        family = self._fitted_family
+        columns = set(y) if hasattr(y, "iloc") and y.ndim == 2 else None
+        if family.classifies and columns == set(self.classes_):
+            y = y[list(self.classes_)]
+        y = as_array(y, "y")
+        # One fold's proportions may all be 0 or 1, and every fold needs the same measure.
+        is_proportion = self._has_shares and np.ndim(self.coef_) == 1
+        if family.classifies and not (is_proportion or _holds_shares(y, family)):
+            return accuracy_score(y, self._likeliest(eta), sample_weight=sample_weight)
+        if type(family) is Gaussian and y.size != eta.size:
+            raise ValueError(f"y has shape {y.shape}, but the model predicts {eta.shape}")
+        # With a blank column, the objective is the loss at the offset and any intercept.
+        blank, weight = np.zeros((len(eta), 1)), row_weights(sample_weight, len(eta))
+        loss_at = partial(solve, blank, y, 1, family=family, sample_weight=weight)
         try:
-            blank = np.zeros((n_rows, 1))
-            null = solve(blank, y, 1, family=family, sample_weight=weight, offset=offset).objective
+            loss = loss_at(offset=eta, fit_intercept=False).objective
+        except NoFiniteIntercept:  # Cox's rows hold no event
+            return 1.0
+        try:
+            null = loss_at(offset=offset).objective
         except NoFiniteIntercept:
             null = 0.0
-        encoded = family.encode(y)[0]
-        if type(family) is Gaussian and len(encoded) != len(eta):
-            raise ValueError(f"y has {len(encoded)} columns, but the model predicts {len(eta)}")
-        loss = family.loss(encoded, weight, None).value(eta)
         return 1 - loss / null if null > 0 else float(loss == 0)
+
+
+def _holds_shares(y: np.ndarray, family: Family) -> bool:
+    """Whether a classifier's y has a column for each class, or is proportions of the second."""
+    if y.size > len(y):
+        return True
+    return not isinstance(family, Multinomial) and has_fractions(as_labels(y, "y")[0])
 
 
 @parameters
@@ -123,19 +176,21 @@ class FixedAlpha(FamilyModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit the model. `offset` is a fixed term of the linear predictor, such as log exposure."""
-        design, y, dtype = self._read(X, y)
-        options = self._options(sample_weight=sample_weight, offset=offset, coef_init=self._start())
-        fit = self._solve(design, y, self.alpha, options)
+        design, target, dtype = self._read(X, y)
+        given = {"sample_weight": sample_weight, "offset": offset, "coef_init": self._start()}
+        X, y, options = self._arguments(X, y, design, target, **given)
+        fit = self._solve(X, y, self.alpha, options)
+        self._describe(fit, offset)
         self._store(fit.coef, fit.intercept, dtype)
         self.dual_gap_ = gap_of(fit)
         return self
 
 
 @parameters
-class PoissonRegressor(FixedAlpha):
+class PoissonRegressor(NamedSolver, FixedAlpha):
     """Regression of counts with a log link, penalising half the mean Poisson deviance.
 
-    `fit`, `predict` and `score` take an `offset`.
+    `fit`, `predict` and `score` take an `offset`. If `fit` had one, the others need one.
 
     Parameters
     ----------
@@ -151,15 +206,20 @@ class PoissonRegressor(FixedAlpha):
     ----------
     coef_, intercept_, dual_gap_, n_iter_, n_features_in_, feature_names_in_
         As in `ElasticNet`.
+    solver_ : str
+        `solver`, with "riata" for "auto".
     """
 
     family: str | Family = field(default="poisson", init=False)
     l1_ratio: float = 0.0
     max_iter: int | None = 100
-    solver: str = "lbfgs"
     verbose: int = 0
 
     _usual_max_iter: ClassVar[int] = 100
+
+    def _describe(self, fit: Fit, offset: Any) -> None:
+        super()._describe(fit, offset)
+        self._record_solver()
 
 
 @parameters
@@ -167,9 +227,45 @@ class AnyFamily(FamilyModel):
     """The options of `solve` that `GLM` and `GLMCV` add."""
 
     feature_groups: ArrayLike | None = None
-    joint: bool = False
+    joint: bool | None = None
     selection: Literal["cyclic", "random"] = "cyclic"
     random_state: int | np.random.RandomState | None = None
+
+    _is_namesake: ClassVar[bool] = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_format": 2}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.pop("_format", 1) == 1:  # from 0.1.0: say what its parameters meant there
+            state["joint"] = state["joint"] or None
+            if state["family"] == "huber":
+                state["family"] = Huber(1.345)
+            if np.iterable(state.get("alphas")):
+                state["eps"] = None
+            if "coef_" in state:
+                state["family_"] = as_family(state["family"])
+        super().__setstate__(state)
+
+    @property
+    def penalty(self) -> str:
+        """The penalty's name. Seeing "l1", `SelectFromModel` keeps the whole support."""
+        ratio = np.asarray(getattr(self, "l1_ratio_", vars(self)["l1_ratio"]))
+        return "l1" if (ratio == 1).all() else "elasticnet" if ratio.any() else "l2"
+
+    def _arguments(
+        self, X: Any, y: Any, design: Design, target: np.ndarray, **given: Any
+    ) -> tuple[Any, Any, dict[str, Any]]:
+        options, family, weight = self._options(**given), self._family, given["sample_weight"]
+        if family.classifies and not self._has_shares and weight is not None:
+            weight = as_vector(weight, "sample_weight", len(target), "row")
+            options["family"] = family_for(family, as_labels(target, "y")[1], weight)
+        # The solver compares the labels of pandas objects.
+        return X if hasattr(X, "iloc") else design, y if hasattr(y, "iloc") else target, options
+
+    def _describe(self, fit: Fit, offset: Any) -> None:
+        super()._describe(fit, offset)
+        self.family_ = self._family if fit.family.classifies else fit.family  # never a smoothed one
 
 
 @parameters
@@ -191,6 +287,8 @@ class GLM(AnyFamily, FixedAlpha):
         Shaped as in `riata.Fit`.
     classes_ : ndarray of shape (n_classes,)
         If the family has classes.
+    family_ : Family
+        The family as fitted, with any parameter that was taken from the data.
     dual_gap_, n_iter_, n_features_in_, feature_names_in_
         As in `ElasticNet`.
     """
@@ -208,8 +306,10 @@ class GLMCV(AnyFamily, AlphaSearch):
     l1_ratio : float or sequence of float, default 1
     scoring : str or callable, default "deviance"
         A loss, as in `riata.cross_validate`.
-    eps : float, default 1e-3
-    alphas, cv, rule, n_jobs
+    alphas, eps : optional
+        `alphas` and `alpha_min_ratio` of `riata.path`. Without either, the grid runs as far as
+        the data needs.
+    cv, rule, n_jobs
         As in `ElasticNetCV`. A number of folds is stratified if the family has classes.
     family, feature_groups, joint, penalty_factor, lower, upper
     fit_intercept, standardize, selection, random_state, tol, max_iter
@@ -220,18 +320,25 @@ class GLMCV(AnyFamily, AlphaSearch):
     alpha_, l1_ratio_, alphas_
         As in `ElasticNetCV`.
     loss_path_ : ndarray of shape (n_l1_ratios, n_alphas, n_folds)
-        The held-out losses, less any axis of length 1.
-    coef_, intercept_, classes_, dual_gap_, n_iter_, n_features_in_, feature_names_in_
+        The held-out losses, less any axis of length 1. Here and in `alphas_`, NaN fills out an
+        l1_ratio's path if another's is longer.
+    coef_, intercept_, classes_, family_, dual_gap_, n_iter_, n_features_in_, feature_names_in_
         As in `GLM`.
     """
 
     l1_ratio: ArrayLike = 1.0
     scoring: Any = "deviance"
+    alphas: Any = None
+    eps: float | None = None
+
+    def _grid(self, y: np.ndarray) -> dict[str, Any]:
+        return {"alphas": self.alphas, "alpha_min_ratio": self.eps}
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
     ) -> Self:
         """Choose alpha, and keep the fit on all rows. `params` are routed to the splitter."""
         rows = {"sample_weight": sample_weight, "offset": offset}
-        self.loss_path_ = self._search(X, y, self.scoring, params, **rows)
+        fit, self.loss_path_ = self._search(X, y, self.scoring, params, **rows)
+        self._describe(fit, offset)
         return self

@@ -1,11 +1,13 @@
 """The `precompute` parameter, when it is a Gram matrix of the caller's."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._design import Design
 from .._inputs import Floats, as_choice, as_flag, as_floats, as_numbers, as_weights
+from .._tracing import PACKAGE_FOLDER
 
 
 class GramProblem(NamedTuple):
@@ -48,7 +50,11 @@ def gram_problem(
     j = int(scale.argmax())
     column = design.take(np.arange(n_rows), np.array([j])) @ np.ones(1)
     x_mean, q, expected = (weight * np.array([np.ones(n_rows), targets, column])) @ X
-    if not np.isfinite(x_mean).all() or (centre and (abs(x_mean) > 1e-6 * scale).any()):
+    if not np.isfinite(x_mean).all():
+        return None
+    if centre and (abs(x_mean) > 1e-6 * scale).any():
+        message = "precompute is not used: to fit an intercept, X must be centred before X'X"
+        warnings.warn(message, skip_file_prefixes=(PACKAGE_FOLDER,))
         return None
     if (abs(Q[j] - expected) > 1e-3 * scale * scale[j]).any():
         raise ValueError(f"precompute is not the Gram matrix of X: its row {j} differs from X'X")

@@ -4,16 +4,14 @@ from dataclasses import field
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from sklearn import get_config
 from sklearn.utils import Tags, metadata_routing
 
 from .. import solve, solve_gram, solve_many
 from ._base import Bounded, Penalised, Regressor, parameters
 from ._gram import gram_problem
 from ._paths import enet_path
-from ._translate import gap_of
+from ._translate import as_sparse, gap_of, plain_weights
 
 
 @parameters
@@ -29,8 +27,7 @@ class Descent(Regressor, Penalised):
     @property
     def sparse_coef_(self) -> Any:
         """`coef_` in CSR form, with one row for each target."""
-        as_array = get_config().get("sparse_interface") == "sparray"
-        return (sp.csr_array if as_array else sp.csr_matrix)(np.atleast_2d(self.coef_))
+        return as_sparse(np.atleast_2d(self.coef_))
 
 
 class MultiTask(Descent):
@@ -101,6 +98,7 @@ class ElasticNet(Bounded, Descent):
         if start is not None and y.ndim == 1:
             start = start.ravel()
         options = self._options(coef_init=start)
+        sample_weight = plain_weights(sample_weight)
         result: Any
         if gram := gram_problem(self.precompute, design, y, sample_weight, self.fit_intercept):
             options.pop("fit_intercept")

@@ -20,7 +20,7 @@ class DescentCV(Descent, AlphaSearch):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Choose alpha, and keep the fit on all rows. `params` are routed to the splitter."""
-        self.mse_path_ = self._search(X, y, "mse", params, sample_weight=sample_weight)
+        _, self.mse_path_ = self._search(X, y, "mse", params, sample_weight=sample_weight)
         return self
 
 

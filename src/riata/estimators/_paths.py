@@ -7,9 +7,18 @@ import numpy as np
 from .. import path, path_gram
 from .._inputs import as_array
 from ._gram import gram_problem
-from ._translate import as_design, as_grid, as_options, gap_of, result_dtype
+from ._translate import (
+    UNSET,
+    as_design,
+    as_grid,
+    as_options,
+    gap_of,
+    is_given,
+    plain_weights,
+    result_dtype,
+)
 
-_SOLVER_PARAMS = {"tol", "max_iter", "selection", "random_state", "sample_weight"}
+_SOLVER_PARAMS = {"tol", "max_iter", "selection", "random_state", "sample_weight", "early_stopping"}
 _EXTRA_PARAMS = {"penalty_factor", "standardize", "lower", "upper"}
 
 
@@ -19,6 +28,7 @@ def enet_path(
     *,
     l1_ratio: float = 0.5,
     eps: float = 1e-3,
+    n_alphas: Any = UNSET,
     alphas: Any = 100,
     precompute: Any = "auto",
     Xy: Any = None,
@@ -41,6 +51,8 @@ def enet_path(
         As in `ElasticNet`.
     alphas, eps
         As in `ElasticNetCV`.
+    n_alphas : int, optional
+        The older name for a number of `alphas`.
     coef_init : array of shape (n_features,) or (n_targets, n_features), optional
         Where the first fit starts.
     return_n_iter : bool, default False
@@ -48,7 +60,8 @@ def enet_path(
         Accepted, and without effect.
     **params
         `sample_weight`; and `tol`, `max_iter`, `selection`, `random_state`, `penalty_factor`,
-        `standardize`, `lower` and `upper`, as in `ElasticNet`.
+        `standardize`, `lower` and `upper`, as in `ElasticNet`. `early_stopping` is without effect:
+        a start is returned unchanged only if it is proved to meet `tol`.
 
     Returns
     -------
@@ -65,8 +78,12 @@ def enet_path(
     if positive and y.ndim > 1:
         raise ValueError("positive=True needs a 1-dimensional y")
     options = as_options(params | {"l1_ratio": l1_ratio, "positive": positive})
+    if is_given(n_alphas):
+        if np.iterable(alphas) or alphas not in (None, 100):
+            raise ValueError("give alphas or n_alphas, not both")
+        alphas = n_alphas
     options |= as_grid(alphas, eps) | {"coef_init": coef_init}
-    weight = params.get("sample_weight")
+    weight = plain_weights(params.get("sample_weight"))
     if gram := gram_problem(precompute, design, y, weight):
         fits = path_gram(gram.Q, gram.q, yy=gram.yy, **options)
     else:
@@ -81,6 +98,7 @@ def lasso_path(
     y: Any,
     *,
     eps: float = 1e-3,
+    n_alphas: Any = UNSET,
     alphas: Any = 100,
     precompute: Any = "auto",
     Xy: Any = None,
@@ -92,5 +110,6 @@ def lasso_path(
     **params: Any,
 ) -> tuple[Any, ...]:
     """Lasso fits down a grid of alphas: `enet_path` with ``l1_ratio=1``."""
-    params.update(eps=eps, alphas=alphas, precompute=precompute, coef_init=coef_init)
+    params.update(eps=eps, n_alphas=n_alphas, alphas=alphas)
+    params.update(precompute=precompute, coef_init=coef_init)
     return enet_path(X, y, l1_ratio=1.0, return_n_iter=return_n_iter, positive=positive, **params)

@@ -18,13 +18,13 @@ from .._options import Settings
 from .._plain_ridge import solve_ridge
 from .._storage import stored_for_speed
 from .._threads import serial_blas
-from ._base import Bounded, Penalised, Regressor, parameters
+from ._base import Bounded, NamedSolver, Penalised, Regressor, parameters
 from ._search import Metadata, Scored, fold_paths, score_folds
-from ._translate import as_options, row_weights
+from ._translate import as_alphas, as_options, route, row_weights
 
 
 @parameters
-class Ridge(Bounded, Regressor, Penalised):
+class Ridge(Bounded, NamedSolver, Regressor, Penalised):
     """Least squares with an L2 penalty: minimises ``sum((y - X @ w - b)**2) + alpha * sum(w**2)``.
 
     Parameters
@@ -42,14 +42,14 @@ class Ridge(Bounded, Regressor, Penalised):
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
     intercept_ : float or ndarray of shape (n_targets,)
     n_iter_ : ndarray of shape (n_targets,)
-    solver_ : "riata"
+    solver_ : str
+        `solver`, with "riata" for "auto".
     n_features_in_, feature_names_in_
     """
 
     alpha: ArrayLike = field(default=1.0, kw_only=False)
     max_iter: int | None = None
     copy_X: bool = True
-    solver: str = "auto"
     positive: bool = False
     random_state: int | np.random.RandomState | None = None
 
@@ -75,7 +75,8 @@ class Ridge(Bounded, Regressor, Penalised):
                 solution = solve_ridge(design, targets, alphas, settings, precision)
         coef, intercept, n_iter = solution or _solve_each(design, targets, alphas, options)
         self._store(coef[0] if len(coef) == 1 else coef, np.reshape(intercept, y.shape[1:]), dtype)
-        self.n_iter_, self.solver_ = np.maximum(n_iter, 1), "riata"
+        self.n_iter_ = np.maximum(n_iter, 1)
+        self._record_solver()
         return self
 
 
@@ -139,11 +140,11 @@ class RidgeCV(Regressor, Scored):
         design, y, dtype = self._read(X, y)
         y, weight = as_floats(y, "y"), row_weights(sample_weight, len(y))
         given, total = None if sample_weight is None else weight, weight.sum()
-        for_splitter, for_scorer = self._route(given, params)
-        alphas = as_floats(self.alphas, "alphas").ravel()
+        routed = route(self, "fit", given, params)
+        for_scorer = self._for_scorer(routed, given)
+        alphas = as_alphas(self.alphas).ravel()
         if not len(alphas) or alphas.min() < 0 or (self.cv is None and alphas.min() == 0):
             raise ValueError("alphas must be a list of positive numbers; 0 needs folds in cv")
-        order = np.argsort(-alphas, kind="stable")
         if self.cv is None:
             if np.count_nonzero(weight) < 2:
                 raise ValueError("leave-one-out needs more than one sample with weight")
@@ -152,16 +153,18 @@ class RidgeCV(Regressor, Scored):
                 data = stored_for_speed(Data.of(design, y, settings), settings)
                 rows = WeightedRows(data, settings)
                 fits = leave_one_out_fits(rows, alphas / total, rough=not self.store_cv_results)
-                tables = self._leave_one_out(fits, y, weight, alphas, for_scorer, dtype)[..., order]
+                tables = self._leave_one_out(fits, y, weight, alphas, for_scorer, dtype)
         elif self.store_cv_results or self.alpha_per_target:
             raise ValueError("store_cv_results and alpha_per_target need cv=None")
         else:
-            splits = self._splits(design, y, for_splitter)
+            splits = self._splits(design, y, routed)
             options = as_options({"fit_intercept": self.fit_intercept, "l1_ratio": 0.0})
-            paths = fold_paths(design, y, splits, weight, alphas[order], options)
+            paths, places = fold_paths(design, y, splits, weight, alphas, options)
             scorer = self._scorer() or get_scorer("r2")
-            tables = score_folds(scorer, _as_ridge, paths, design, y, splits, for_scorer)[None]
-        chosen: Any = [(alphas[order[k]], score) for _, k, score in map(self._choose, tables)]
+            scores = score_folds(scorer, _as_ridge, paths, places, design, y, splits, for_scorer)
+            tables = scores[None]
+        choices = [self._choose(table, alphas) for table in tables]
+        chosen: Any = [(alphas[k], score) for _, k, score in choices]
         self.alpha_, self.best_score_ = chosen[0] if len(chosen) == 1 else np.transpose(chosen)
         if self.cv is None and rows.resolves(min(chosen)[0] / total):
             coef, intercept = fits.fit(np.reshape(self.alpha_, (-1, 1)) / total)
@@ -183,7 +186,7 @@ class RidgeCV(Regressor, Scored):
         """Scores as (n_choices, n_rows, 1, n_alphas). A scorer judges all the rows as one."""
         scorer = self._scorer()
         pools = y.ndim > 1 and not (scorer or self.store_cv_results or self.alpha_per_target)
-        errors = fits.held_out(_root_mean_square if pools else np.asarray)
+        errors = fits.held_out(_root_mean_square if pools else lambda errors: errors)
         if scorer is None:
             results = errors**2 * weight[:, None, None]
             apart = self.alpha_per_target or results.shape[1] == 1

@@ -1,24 +1,25 @@
 """Choosing the penalty on scikit-learn's folds, with its scorers and its metadata routing."""
 
+import warnings
 from collections.abc import Callable
+from inspect import Parameter, signature
 from typing import Any, Literal
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import StratifiedKFold, check_cv
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from .._design import Design
 from .._folds import Split
-from .._inputs import Floats, as_choice
-from .._results import Path
+from .._inputs import Floats, as_choice, as_count
+from .._results import Fit, Path
 from .._threads import map_threads, serial_blas
-from .._tracing import Tracer, warn_if_short
+from .._tracing import PACKAGE_FOLDER, Tracer, warn_if_short
 from .._validation import Search
 from ._base import LinearModel, Penalised, parameters
-from ._translate import as_grid, gap_of
+from ._translate import as_grid, gap_of, route
 
 type Metadata = dict[str, Any]
 
@@ -41,42 +42,43 @@ class CrossValidated(LinearModel):
             router.add(scorer=scorer, method_mapping=_fit_calls("score"))
         return router
 
-    def _route(self, sample_weight: Any, params: Metadata) -> tuple[Metadata, Metadata]:
-        """The keywords for the splitter, and for the scorer."""
-        as_choice(self.rule, "rule", ("min", "1se"))
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        if get_config()["enable_metadata_routing"] and (weights or params):
-            routed = process_routing(self, "fit", **weights, **params)
-            return routed.splitter.split, routed.scorer.score if self._scorer() else weights
-        if params:
-            raise ValueError(
-                f"{', '.join(params)} in fit is only supported if enable_metadata_routing=True: "
-                "see sklearn.set_config"
-            )
-        return {}, weights
+    def _for_scorer(self, routed: Any, sample_weight: Any) -> Metadata:
+        """The scorer's keywords: those routed to it, or else the weights if it takes them."""
+        scorer = self._scorer()
+        if scorer is not None and routed is not None:
+            return routed.scorer.score
+        if sample_weight is None:
+            return {}
+        if scorer is not None and not _takes_weights(scorer):
+            message = f"scoring={scorer!r} takes no sample_weight, so its scores are unweighted"
+            warnings.warn(message, skip_file_prefixes=(PACKAGE_FOLDER,))
+            return {}
+        return {"sample_weight": sample_weight}
 
-    def _splits(self, design: Design, y: np.ndarray, metadata: Metadata) -> list[Split]:
+    def _splits(self, design: Design, y: np.ndarray, routed: Any) -> list[Split]:
         splitter = check_cv(self.cv, y, classifier=is_classifier(self))
         if self.cv is None and isinstance(splitter, StratifiedKFold):
             largest = np.unique(y, return_counts=True)[1].max()  # it must reach every fold
             splitter = StratifiedKFold(largest.clip(2, splitter.n_splits))
+        metadata = {} if routed is None else routed.splitter.split
         return list(splitter.split(design.values, y, **metadata))
 
-    def _choose(self, scores: Floats) -> tuple[int, int, float]:
+    def _choose(self, scores: Floats, strengths: np.ndarray) -> tuple[int, int, float]:
         """The places of the chosen l1_ratio and strength, and their mean score.
 
-        `scores` is (n_folds, n_l1_ratios, n_strengths); higher is better, and the strongest penalty
-        comes first. As in scikit-learn, folds count alike. One with no score is left out.
+        `scores` is (n_folds, n_l1_ratios, n_strengths), and higher is better. As in scikit-learn,
+        folds count alike and a tie goes to the first strength. A fold with no score is left out.
         """
         if (undefined := np.isnan(scores)).any():
             scores = scores[~undefined.all(axis=(1, 2))]
         if not len(scores):
             raise ValueError("the score is undefined in every fold")
         mean = np.fmax(scores.sum(axis=0) / len(scores), -np.inf)  # NaN must not win
-        ratio, best = divmod(int(mean.argmax()), mean.shape[1])
-        if self.rule == "1se":
+        best, ratio = divmod(int(mean.T.argmax()), len(mean))
+        if as_choice(self.rule, "rule", ("min", "1se")) == "1se":
             error = scores[:, ratio, best].std() / np.sqrt(max(len(scores) - 1, 1))
-            best = int(np.argmax(mean[ratio] >= mean[ratio, best] - error))
+            is_close = mean[ratio] >= mean[ratio, best] - error
+            best = int(np.where(is_close, strengths, -np.inf).argmax())
         return ratio, best, mean[ratio, best]
 
 
@@ -98,24 +100,41 @@ class AlphaSearch(CrossValidated, Penalised):
     eps: float | None = 1e-3
     n_jobs: int | None = None
 
-    def _search(self, X: Any, y: Any, scoring: Any, params: Metadata, **rows: Any) -> Floats:
-        """Store the chosen fit. Return the losses, (n_l1_ratios, n_alphas, n_folds) squeezed."""
-        for_splitter, _ = self._route(rows["sample_weight"], params)
-        design, y, dtype = self._read(X, y)
-        splits = self._splits(design, y, for_splitter)
-        grid, options = as_grid(self.alphas, self.eps), self._options(**rows)
-        search = Search(design, y, splits, scoring=scoring, options=options, **grid)
+    def _grid(self, y: np.ndarray) -> dict[str, Any]:
+        if self.fit_intercept and not np.iterable(self.alphas) and (y == y[0]).all():
+            count = as_count(100 if self.alphas is None else self.alphas, "alphas", 1)
+            return {"alphas": np.full(count, np.finfo(float).resolution)}  # as in scikit-learn
+        return as_grid(self.alphas, self.eps)
+
+    def _search(
+        self, X: Any, y: Any, scoring: Any, params: Metadata, **rows: Any
+    ) -> tuple[Fit, Floats]:
+        """Store and return the chosen fit, with losses as (n_l1_ratios, n_alphas, n_folds)."""
+        routed = route(self, "fit", rows["sample_weight"], params)
+        design, target, dtype = self._read(X, y)
+        splits = self._splits(design, target, routed)
+        X, y, options = self._arguments(X, y, design, target, **rows)
+        search = Search(X, y, splits, scoring=scoring, options=options, **self._grid(target))
         winner = search.best()
         results = winner.alternatives or (winner,)
-        loss = np.stack([result.loss for result in results], axis=1)
-        ratio, best, _ = self._choose(-loss)
+        loss = _stack_padded([result.loss for result in results])
+        ratio, best, _ = self._choose(-loss.swapaxes(0, 1), -np.arange(loss.shape[2]))
         fit = results[ratio].path[best]
         self._store(fit.coef, fit.intercept, dtype)
         self.alpha_, self.l1_ratio_ = fit.alpha, results[ratio].l1_ratio
         self.dual_gap_, self.n_iter_ = gap_of(fit), max(fit.n_iter, 1)
-        own_grids = len(results) > 1 and not np.iterable(self.alphas)
-        self.alphas_ = np.array([r.alphas for r in results] if own_grids else winner.alphas)
-        return loss.transpose(1, 2, 0).squeeze()
+        alphas = _stack_padded([result.alphas for result in results])
+        self.alphas_ = alphas if len(results) > 1 and not np.iterable(self.alphas) else alphas[0]
+        return fit, loss.swapaxes(1, 2).squeeze()
+
+
+def _stack_padded(arrays: list[Floats]) -> Floats:
+    """One array, in which NaN fills out the paths that are shorter."""
+    longest = max(array.shape[-1] for array in arrays)
+    stacked = np.full((len(arrays), *arrays[0].shape[:-1], longest), np.nan)
+    for row, array in zip(stacked, arrays, strict=True):
+        row[..., : array.shape[-1]] = array
+    return stacked
 
 
 def fold_paths(
@@ -125,11 +144,14 @@ def fold_paths(
     weight: Floats,
     strengths: Floats,
     options: dict[str, Any],
-) -> list[list[Path]]:
+) -> tuple[list[list[Path]], np.ndarray]:
     """Each fold's path for each l1_ratio, where the penalty is set against the sum of the losses.
 
-    A descending list of `strengths` then means other alphas in every fold, as its weight differs.
+    The `strengths` then mean other alphas in every fold, as its weight differs. Paths run from the
+    strongest down, so each strength's place in them is returned too.
     """
+    order = np.argsort(-strengths, kind="stable")
+    strengths = strengths[order]
     options = options | {"sample_weight": weight}
     search = Search(design, y, splits, alphas=strengths / weight.sum(), options=options)
     totals = [weight[train].sum() for train, _ in search.splits]
@@ -150,30 +172,38 @@ def fold_paths(
     with serial_blas(design.size):
         paths = map_threads(trace, range(len(splits)), search.n_parallel_fits())
     warn_if_short(statuses, search.settings.warn)
-    return paths
+    return paths, np.argsort(order)
 
 
 def score_folds(
     scorer: Callable[..., float],
     as_model: Callable[[Any, Any], LinearModel],
     paths: list[list[Path]],
+    places: np.ndarray,
     design: Design,
     y: np.ndarray,
     splits: list[Split],
     metadata: Metadata,
 ) -> Floats:
-    """A scorer's verdicts, as (n_folds, n_l1_ratios, n_strengths)."""
-    scores = []
-    for fold, (_, test) in zip(paths, splits, strict=True):
+    """A scorer's verdicts, as (n_folds, n_l1_ratios, n_strengths); NaN where no row has weight."""
+    scores = np.full((len(paths), len(paths[0]), len(places)), np.nan)
+    for table, fold, (_, test) in zip(scores, paths, splits, strict=True):
         X = design.rows[test]
         keywords = {
             name: np.asarray(value)[test] if np.shape(value)[:1] == y.shape[:1] else value
             for name, value in metadata.items()
         }
-        for path in fold:
-            models = (as_model(fit.coef, fit.intercept) for fit in path)
-            scores.append([scorer(model, X, y[test], **keywords) for model in models])
-    return np.reshape(scores, (len(paths), len(paths[0]), -1))
+        if not np.any(keywords.get("sample_weight", 1)):
+            continue
+        for row, path in zip(table, fold, strict=True):
+            models = (as_model(fit.coef, fit.intercept) for fit in map(path.__getitem__, places))
+            row[:] = [scorer(model, X, y[test], **keywords) for model in models]
+    return scores
+
+
+def _takes_weights(scorer: Callable[..., float]) -> bool:
+    accepted = signature(getattr(scorer, "_score_func", scorer)).parameters.values()
+    return any(p.name == "sample_weight" or p.kind is Parameter.VAR_KEYWORD for p in accepted)
 
 
 def _fit_calls(method: str) -> MethodMapping:

@@ -1,9 +1,11 @@
 """The linear support vector machine."""
 
+from dataclasses import field
 from typing import Any, Self
 
 import numpy as np
 
+from .._families import NoFiniteIntercept
 from .._inputs import as_choice
 from ._base import Bounded, parameters
 from ._classifier import LinearClassifier, strength_of
@@ -21,7 +23,9 @@ class LinearSVC(Bounded, LinearClassifier):
     C : float, default 1
     loss : "squared_hinge"
     multi_class : "ovr"
-    class_weight, fit_intercept, tol, max_iter, penalty_factor, standardize, lower, upper
+    class_weight : dict or "balanced", optional
+        Multiplies the weights of each class's rows: with several classes, in its own fit only.
+    fit_intercept, tol, max_iter, penalty_factor, standardize, lower, upper
     dual, intercept_scaling, random_state, verbose
         As in `LogisticRegression`.
 
@@ -32,8 +36,8 @@ class LinearSVC(Bounded, LinearClassifier):
         As in `LogisticRegression`.
     """
 
-    penalty: str = "l2"
-    loss: str = "squared_hinge"
+    penalty: str = field(default="l2", kw_only=False)
+    loss: str = field(default="squared_hinge", kw_only=False)
     C: float = 1.0
     multi_class: str = "ovr"
     dual: bool | str = "auto"
@@ -47,14 +51,18 @@ class LinearSVC(Bounded, LinearClassifier):
         family = as_choice(self.loss, "loss", ("squared_hinge",))
         l1_ratio = float(as_choice(self.penalty, "penalty", ("l2", "l1")) == "l1")
         design, y, dtype = self._read(X, y)
-        codes, weight = self._encode(y, sample_weight)
-        options = self._options(family=family, l1_ratio=l1_ratio, sample_weight=weight)
-        alpha, n_classes = strength_of(self.C) / weight.sum() / 2, len(self.classes_)
-        coef, intercept, n_iter = np.zeros((n_classes, design.shape[1])), -np.ones(n_classes), 1
+        codes, plain, weighted = self._encode(y, sample_weight)
+        options = self._options(family=family, l1_ratio=l1_ratio)
+        strength, n_classes = strength_of(self.C) / 2, len(self.classes_)
+        coef, intercept, n_iter = np.zeros((n_classes, design.shape[1])), np.zeros(n_classes), 1
         for k in range(n_classes == 2, n_classes):
-            if weight[codes == k].any():  # otherwise it is never predicted
-                fit = self._solve(design, codes == k, alpha, options)
+            weight = weighted if n_classes == 2 else np.where(codes == k, weighted, plain)
+            options["sample_weight"] = weight
+            try:
+                fit = self._solve(design, codes == k, strength / weight.sum(), options)
                 coef[k], intercept[k], n_iter = fit.coef, fit.intercept, max(n_iter, fit.n_iter)
+            except NoFiniteIntercept:  # one side has all the weight, so a constant has no loss
+                intercept[k] = 1 if weight[codes == k].any() else -1
         self._store(coef[n_classes == 2 :], intercept[n_classes == 2 :], dtype)
         self.n_iter_ = n_iter
         return self
