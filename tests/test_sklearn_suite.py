@@ -10,7 +10,7 @@ import pytest
 from sklearn_rebind import ANY_WORDING, NOT_RUN, is_named
 
 # The fewest test functions of each module that must run.
-MODULES = {"coordinate_descent": 1, "sparse_coordinate_descent": 1, "logistic": 1, "ridge": 1}
+MODULES = {"coordinate_descent": 56, "sparse_coordinate_descent": 12, "logistic": 62, "ridge": 63}
 
 
 @pytest.mark.parametrize("module", MODULES)
