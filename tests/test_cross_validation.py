@@ -1,4 +1,6 @@
 import pickle
+import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,9 +8,13 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import Reference, run_glmnet, simulate
 from sklearn import metrics
-from sklearn.model_selection import GroupKFold, ShuffleSplit
+from sklearn.model_selection import GroupKFold, LeaveOneOut, ShuffleSplit
 
 import riata
+from riata._data import Data
+from riata._folds import make_splits
+from riata._options import Settings
+from riata._relaxing import relax
 
 KINDS = ["gaussian", "multitask", "binomial", "poisson", "multinomial", "huber", "tweedie", "cox"]
 
@@ -23,7 +29,8 @@ def refit_by_hand(X, y, train, alphas, **options):
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("kind", KINDS)
 def test_losses_equal_separate_fits_on_the_training_rows(kind, intercept, shape, storage):
-    X, y, family = simulate(kind, *shape)
+    X, y, named = simulate(kind, *shape)
+    family = riata.Huber(1.345) if kind == "huber" else named  # the reference's delta
     rng, folds = np.random.default_rng(0), np.arange(len(y)) % 3
     X[:, 0] += 50
     X[folds != 1, 1] = 0  # constant in one training set
@@ -37,10 +44,19 @@ def test_losses_equal_separate_fits_on_the_training_rows(kind, intercept, shape,
     )
     for fold in range(3):
         path = refit_by_hand(X, y, folds != fold, cv.alphas, **options)
-        for rows, losses in (folds == fold, cv.loss), (folds != fold, cv.train_loss):
-            judge = Reference(X, y, family=family, sample_weight=weight * rows, offset=offset)
-            right = [2 * judge.objective(fit.coef, fit.intercept, 0) for fit in path]
-            assert_allclose(losses[fold], right, rtol=1e-5)
+
+        def total(rows, path=path):
+            judge = Reference(X, y, family=named, sample_weight=weight * rows, offset=offset)
+            return (
+                weight
+                @ rows
+                * np.array([2 * judge.objective(f.coef, f.intercept, 0) for f in path])
+            )
+
+        train, test = folds != fold, folds == fold
+        held_out = total(train | test) - total(train) if kind == "cox" else total(test)
+        assert_allclose(cv.loss[fold], held_out / (weight @ test), rtol=1e-5)
+        assert_allclose(cv.train_loss[fold], total(train) / (weight @ train), rtol=1e-5)
     shares = np.bincount(folds, weight)
     assert_allclose(cv.mean_loss, np.average(cv.loss, axis=0, weights=shares))
 
@@ -213,3 +229,88 @@ def test_curves_match_cv_glmnet(kind, tmp_path):
     cv = riata.cross_validate(X, y, folds, alphas=0.3 * 0.7 ** np.arange(12), **options)
     ours = np.r_[cv.mean_loss, cv.std_error, cv.alpha_min, cv.alpha_1se]
     assert_allclose(ours, theirs, rtol=1e-4)
+
+
+COX_GLMNET = """
+cv <- glmnet::cv.glmnet(d[, -(1:4)], survival::Surv(d[, 1], d[, 2]), weights = d[, 3],
+                        foldid = d[, 4], family = "cox", cox.ties = "breslow",
+                        lambda = 0.2 * 0.7^(0:9), control = list(thresh = 1e-16))
+cat(format(c(cv$cvm, cv$cvsd, cv$lambda.min), digits = 12))
+"""
+
+
+def test_cox_curves_match_cv_glmnet(tmp_path):
+    X, y, _ = simulate("cox", 200)
+    weight, folds = 1 + np.arange(200) % 3, 1 + np.arange(200) % 5
+    theirs = run_glmnet(COX_GLMNET, np.c_[y[:, :2], weight, folds, X], tmp_path)
+    options = dict(family="cox", sample_weight=weight, standardize=True)
+    cv = riata.cross_validate(X, y[:, :2], folds, alphas=0.2 * 0.7 ** np.arange(10), **options)
+    assert_allclose(np.r_[cv.mean_loss, cv.std_error, cv.alpha_min], theirs, rtol=1e-4)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_cox_folds_of_one_row_find_the_signal(paired):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((100, 4))
+    y = np.c_[rng.exponential(np.exp(-X[:, 0])), np.ones(100), np.arange(100) // 2 * paired]
+    assert riata.cross_validate(X, y, 100, alphas=10, family="cox").best.coef[0] > 0.5
+    with pytest.raises(ValueError, match="outlives"):
+        riata.cross_validate(X, y, 100, scoring="concordance", alphas=2, family="cox")
+
+
+def held_out_labels(y, n_folds, *arguments, **options):
+    seen = []
+
+    def record(y, _, sample_weight=None):
+        seen.append(y)
+        return 0.0
+
+    X = np.random.default_rng(0).standard_normal((len(y), 2))
+    riata.cross_validate(X, y, n_folds, *arguments, scoring=record, alphas=1, **options)
+    return sorted(seen, key=len)[:n_folds]  # the training rows are more
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_grouped_folds_share_out_every_rare_class(seed):
+    y = np.zeros((40, 4), int)
+    y[:5, 0], y[3:11, 1] = 1, 2
+    options = dict(family="multinomial", random_state=seed)
+    folds = held_out_labels(y.ravel(), 5, np.arange(160) // 4, **options)
+    assert all(set(labels) == {0, 1, 2} and 28 <= len(labels) <= 36 for labels in folds)
+
+
+def test_shuffled_folds_all_hold_out_weight():
+    X, y, _ = simulate()
+    for groups in None, np.arange(60) // 2:
+        cv = riata.cross_validate(X, y, 5, groups, sample_weight=np.arange(60) < 10, alphas=2)
+        assert_allclose(cv.fold_weights, 0.2)
+
+
+@pytest.mark.parametrize("folds", [2000, np.arange(2000), LeaveOneOut()])
+def test_splits_take_memory_linear_in_the_rows(folds):
+    X, y, _ = simulate(n=2000, p=3)
+    data = Data.of(X, y, Settings())
+    tracemalloc.start()
+    splits = make_splits(folds, None, data, y, 0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1000 * 2000  # training sets in full would take 16,000 bytes a row
+    assert sorted(np.concatenate(splits[7])) == sorted(splits.partition()) == list(range(2000))
+
+
+def test_a_blend_without_a_refit_is_no_candidate(monkeypatch):
+    X, y, _ = simulate()
+    plain = riata.relaxed_lasso(X, y, [0, 1], alphas=12)
+    calls = []
+
+    def relax_and_fail(tracer, path, blends):
+        paths = relax(tracer, path, blends)
+        failing = {0: [2], 3: list(range(4, 12))}.get(len(calls), [])  # on all rows; in a fold
+        calls.append(None)
+        return [paths[0], replace(paths[1], converged=~np.isin(np.arange(12), failing))]
+
+    monkeypatch.setattr("riata._validation.relax", relax_and_fail)
+    lasso, refit = riata.relaxed_lasso(X, y, [0, 1], alphas=12).alternatives
+    assert_array_equal(lasso.loss, plain.alternatives[0].loss)
+    assert np.flatnonzero(np.isfinite(refit.mean_loss)).tolist() == [0, 1, 3]
+    assert {refit.index_min, refit.index_1se} <= {0, 1, 3}

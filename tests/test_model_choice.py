@@ -111,7 +111,9 @@ def test_plots_name_what_they_show(kind):
     left, right = Figure().subplots(1, 2)
     assert cv.path.plot(left, n_labels=3) is left and cv.plot(right) is right
     left.figure.draw_without_rendering()
-    largest = frame.columns[abs(cv.path.coef).max(axis=0).toarray().argmax() % 12]
+    largest = frame.columns[
+        (abs(cv.path.coef).max(axis=0).toarray().reshape(-1, 12) * X.std(0)).argmax() % 12
+    ]
     assert left.get_legend_handles_labels()[1][0].startswith(largest)
     assert {"training", "held out"} < set(right.get_legend_handles_labels()[1])
 

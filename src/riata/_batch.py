@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from ._data import Data
 from ._design import Design
 from ._families import Gaussian
+from ._frames import by_output
 from ._gram import as_gram, gram_settings, least_yy, require_consistent
 from ._inputs import Floats, as_array, as_floats, as_vector, as_weights
+from ._labels import by_label, common_index, index_of
 from ._moments import gram_cost, gram_matrix
 from ._options import Options, Settings
 from ._problem import Problem, dropout_ridge, pose_gram, row_cost, share_entering
@@ -54,7 +56,7 @@ class Batch(Model):
         return len(self.coef)
 
     def predict(self, X: Any, offset: Any = None) -> Floats:
-        """Predictions of shape (n_samples, n_problems)."""
+        """Predictions of shape (n_samples, n_problems). `offset` is as in `Fit.predict`."""
         return self.schema.predict(X, self.coef[None], self.intercept, offset, "response")[:, 0]
 
     def __repr__(self) -> str:
@@ -80,21 +82,31 @@ def solve_many(
         See `Options`. `coef_init` may have shape (n_problems, n_features), and `sample_weight`
         (n_samples, n_problems).
     """
-    settings, X = Settings.of(options), Design.of(X)
+    settings = Settings.of(options)
+    common_index(index_of(X), Y=Y, sample_weight=settings.sample_weight, offset=settings.offset)
+    X = Design.of(X)
     if type(settings.family) is not Gaussian:
         raise ValueError("solve_many fits family='gaussian' only")
-    if settings.solver == "gradient" or settings.batch_size or X.is_operator or X.is_remote:
+    if settings.solver == "gradient" or settings.batch_size:
+        settings.refuse(
+            "is not for solve_many, which needs coordinate descent", "batch_size", "solver"
+        )
+    if X.is_operator or X.is_remote:
         raise ValueError("solve_many needs coordinate descent, and X in memory")
-    settings.align(X.feature_names)
     own_weights = np.ndim(settings.sample_weight) == 2
     data = Data.of(X, Y, replace(settings, sample_weight=None) if own_weights else settings)
+    if own_weights:
+        settings.align(X.feature_names, data.schema.output_names)
+        settings.sample_weight = by_output(
+            settings.sample_weight, "sample_weight", data.schema.output_names
+        )
     if len(data.y) > 2 and not own_weights:
         data = stored_for_speed(data, settings)
     (n_problems, n_rows), p = data.y.shape, data.schema.n_features
     weight = _own_weights(settings.sample_weight, data.y.shape) if own_weights else data.weight
     y = data.y_less_offset
     y, y_shift = centre_rows(y, weight) if settings.fit_intercept else (y, 0.0)
-    schema, alphas = replace(data.schema, n_outputs=None), _as_alphas(alpha, n_problems)
+    schema, alphas = replace(data.schema, n_outputs=None), _as_alphas(alpha, data.schema)
     with serial_blas(data.design.size * n_problems):
         view, design, shift = view_of(data, settings, None)
         xy = None
@@ -129,13 +141,14 @@ def solve_many_gram(
 
     `q` has shape (n_features, n_problems), and `yy`, if given, (n_problems,).
     """
-    settings, (xx, xy) = gram_settings(options), as_gram(Q, q)
-    squares = least_yy(xx, xy) if yy is None else as_vector(yy, "yy", len(xy), "problem")
-    problem = pose_gram(Schema(settings.family, len(xx)), settings, xx, xy, 0.0)
-    problem.excess, alphas = 0.0 if yy is None else None, _as_alphas(alpha, len(xy))
+    settings = gram_settings(options)
+    xx, xy, schema = as_gram(Q, q, settings)
+    squares = least_yy(xx, xy) if yy is None else _per_problem(yy, "yy", schema)
+    problem = pose_gram(replace(schema, n_outputs=None), settings, xx, xy, 0.0)
+    problem.excess, alphas = 0.0 if yy is None else None, _as_alphas(alpha, schema)
     with serial_blas(xx.size):
         batch = _run(problem, _gram_parts(problem, xy, squares), alphas, leave_out, len(xx))
-    require_consistent(yy, batch.objective)
+    require_consistent(None if yy is None else squares, batch.objective)
     return batch if yy is not None else replace(batch, objective=batch.objective - squares / 2)
 
 
@@ -156,8 +169,13 @@ def _gram_pays(data: Data, settings: Settings, entering: float) -> bool:
     return gram_cost(data) < len(data.y) * (passes * row_cost(data.lean) + 30 * n)
 
 
-def _as_alphas(value: Any, n_problems: int) -> Floats:
-    alphas = as_vector(value, "alpha", n_problems, "problem").copy()
+def _per_problem(value: Any, name: str, schema: Schema) -> Floats:
+    value = by_label(value, name, schema.output_names, "the problems' columns")
+    return as_vector(value, name, schema.n_outputs or 1, "problem")
+
+
+def _as_alphas(value: Any, schema: Schema) -> Floats:
+    alphas = _per_problem(value, "alpha", schema).copy()
     if alphas.min() < 0:
         raise ValueError("alpha has a negative entry")
     return alphas
@@ -171,6 +189,7 @@ def _own_weights(value: Any, shape: tuple[int, ...]) -> Floats:
 
 
 def _as_left_out(value: Any, problem: Problem, n_problems: int) -> np.ndarray:
+    value = by_label(value, "leave_out", problem.schema.output_names, "the problems' columns")
     columns, p = as_array(value, "leave_out"), problem.schema.n_features
     if columns.shape != (n_problems,) or columns.dtype.kind not in "iu":
         raise ValueError(f"leave_out must hold one column number for each of {n_problems} problems")
@@ -184,6 +203,8 @@ def _as_left_out(value: Any, problem: Problem, n_problems: int) -> np.ndarray:
 def _run(problem: Problem, parts: Parts, alphas: Floats, leave_out: Any, size: int) -> Batch:
     """`size` is about the numbers that one problem holds before it is solved."""
     settings, p, n_problems = problem.settings, problem.schema.n_features, len(alphas)
+    if settings.joint:
+        raise ValueError("joint=True ties the outputs together, which is a fit for solve")
     left_out = None if leave_out is None else _as_left_out(leave_out, problem, n_problems)
     coef, intercept = np.zeros((n_problems, p)), np.empty(n_problems)
     warm, summaries = settings.coef_init is not None, np.empty((n_problems, 6))

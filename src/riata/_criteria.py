@@ -3,18 +3,21 @@
 from typing import Any, Unpack
 
 import numpy as np
-import scipy.sparse as sp
 lazy from scipy.special import betaln
 
 from ._data import Data
-from ._fit import path as fit_path
+from ._degrees import Degrees
+from ._fit import path_of_rows
+from ._grid import Grid
 from ._inputs import Floats, as_real, as_vector
 from ._options import Options, Settings
-from ._penalties import column_factors
-from ._results import Fit
+from ._preparing import prepare
+from ._results import Path
 from ._scoring import Scorer
 from ._selection import InformationCriteria
-from ._views import Statistics, view_of
+from ._threads import serial_blas
+
+TINY = 1e-300  # stands in for the deviance or dispersion of a perfect fit
 
 
 def information_criteria(
@@ -29,9 +32,14 @@ def information_criteria(
 ) -> InformationCriteria:
     """Fit a path, and rate each fit without holding rows out.
 
-    With n rows and mean deviance D, the misfit is ``n * D``; for least squares, whose variance is
-    unknown, it is ``n * log(D)`` for each output. AIC adds ``2 * df``, BIC adds ``log(n) * df``,
-    and the extended BIC adds to that ``2 * ebic_gamma * log(choose(n_features, selected))``.
+    AIC adds ``2 * df`` to the misfit, BIC adds ``log(n) * df`` for n rows with weight, and the
+    extended BIC adds to that ``2 * ebic_gamma * log(choose(n_features, selected))``.
+
+    With mean deviance D, the misfit of least squares is ``n * log(D)`` for each output. For gamma,
+    Tweedie and Huber it is ``n * D`` over an estimated dispersion. For the other families it is D
+    times the sum of the weights, which count as trials or exposure.
+
+    If the columns could fit every row, fits with df above half the rows are rated as infinite.
 
     Parameters
     ----------
@@ -40,44 +48,50 @@ def information_criteria(
     ebic_gamma : float in [0, 1]
     """
     ebic_gamma, settings = as_real(ebic_gamma, "ebic_gamma", 0, 1), Settings.of(options)
-    data = Data.of(X, y, settings)
-    path = fit_path(data.design, y, alphas, alpha_min_ratio, max_nonzero, **options)
-    n, p, n_outputs = np.count_nonzero(data.weight), data.schema.n_features, len(data.y)
-    deviance = Scorer("deviance", data, y).score(path, np.arange(len(data.weight)))
-    misfit = n * deviance
+    data = prepare(X, y, settings)
+    grid = Grid(alphas, alpha_min_ratio, data.design.shape)
+    path = path_of_rows(data, settings, grid, max_nonzero)
+    if not len(path):
+        raise ValueError("max_nonzero is exceeded at the first alpha")
+    n, p, n_outputs = int(np.count_nonzero(data.weight)), data.schema.n_features, len(data.y)
+    with serial_blas(data.design.size):
+        df = np.array(list(map(Degrees(path, data, settings).of, path)))
+        deviance = Scorer("deviance", data, y).score(path)
+    df_share = df / (n * max(n_outputs - path.family.ignores_shifts, 1))
     if settings.family.name == "gaussian":
-        misfit = n * n_outputs * np.log(np.maximum(deviance, 1e-300))
-    gain = Statistics.of(view_of(data, settings, None)[0]).gain if settings.standardize else 1.0
-    df = np.array([_degrees_of_freedom(fit, data, settings, gain) for fit in path])
-    selected = np.array([len(fit.selected) for fit in path])
+        misfit = n * n_outputs * np.log(np.maximum(deviance, TINY))
+    elif (dispersion := _dispersion(path, data, df_share)) is not None:
+        misfit = n * deviance / dispersion
+    else:
+        n_trials = _count_trials(data, y, settings)
+        misfit, df_share = n_trials * deviance, df_share * min(n / n_trials, 1.0)
+    if p + settings.fit_intercept >= n:  # near interpolation the misfit falls without limit
+        misfit[~_leaves_half(df_share)] = np.inf
+    selected = np.array([len(fit.used_features()) for fit in path])
     log_choices = -betaln(p - selected + 1, selected + 1) - np.log(p + 1)
     bic = misfit + np.log(n) * df
     return InformationCriteria(path, df, misfit + 2 * df, bic, bic + 2 * ebic_gamma * log_choices)
 
 
-def _degrees_of_freedom(fit: Fit, data: Data, settings: Settings, gain: Floats | float) -> float:
-    """The trace of the hat matrix on the free coefficients: for the lasso, their number."""
-    coef, p = np.atleast_2d(fit.coef), data.schema.n_features
-    free = coef != 0
-    for name in "lower", "upper":
-        if getattr(settings, name) is not None:
-            free &= coef != as_vector(getattr(settings, name), name, p, "feature", infinite=True)
-    intercepts = settings.fit_intercept * (len(coef) - fit.family.ignores_shifts)
-    if fit.alpha * (1 - settings.l1_ratio) == 0:
-        return float(intercepts + free.sum())
-    ridge = fit.alpha * (1 - settings.l1_ratio) * column_factors(settings, p) / gain**2
-    offset = None if data.offset is None else data.offset.T
-    eta = np.array(fit.predict(data.design, offset, kind="link").T, order="C", ndmin=2)
-    curvature = np.empty_like(eta)
-    fit.family.loss(data.y, data.weight, None).value(eta, None, curvature)
-    df = float(intercepts)
-    for columns, weight in zip(map(np.flatnonzero, free), curvature, strict=True):
-        X = data.design.values[:, columns]
-        X = X.toarray() if sp.issparse(X) else X
-        X = (X - settings.fit_intercept * (weight @ X) / weight.sum()) * np.sqrt(weight)[:, None]
-        shrunk = ridge[columns] > 0
-        basis = np.linalg.qr(X[:, ~shrunk])[0]
-        X = (X[:, shrunk] - basis @ (basis.T @ X[:, shrunk])) / np.sqrt(ridge[columns][shrunk])
-        spectrum = np.linalg.eigvalsh(X.T @ X if len(X) > X.shape[1] else X @ X.T)
-        df += basis.shape[1] + (spectrum / (1 + spectrum)).sum()
-    return df
+def _leaves_half(df_share: Floats) -> np.ndarray:
+    """Which fits use at most half the degrees of freedom; if none does, the smallest."""
+    return df_share <= max(0.5, df_share.min())
+
+
+def _dispersion(path: Path, data: Data, df_share: Floats) -> float | None:
+    """One estimate for the whole path, from the fit that generalised cross-validation picks."""
+    estimates = []
+    for k in np.flatnonzero(_leaves_half(df_share)).tolist():
+        estimate = path.family.dispersion(data.y, data.link(path[k]), data.weight)
+        if estimate is None:
+            return None
+        left = max(1 - df_share[k], 1 / len(data.weight))
+        estimates.append((estimate / left**2, estimate / left))
+    return max(min(estimates)[1], TINY)
+
+
+def _count_trials(data: Data, y: Any, settings: Settings) -> float:
+    given = 1 if settings.sample_weight is None else settings.sample_weight
+    weight = as_vector(given, "sample_weight", len(data.weight), "row")
+    trials = settings.family.trials(y)
+    return float(weight.sum() if trials is None else weight @ trials)

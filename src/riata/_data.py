@@ -7,9 +7,11 @@ import numpy as np
 
 from ._design import Design
 from ._families import Gaussian
-from ._inputs import Floats, as_offset, as_weights
+from ._frames import by_output, column_names
+from ._inputs import Floats, as_weights
+from ._labels import common_index, index_of
 from ._options import Settings
-from ._results import Schema
+from ._results import Fit, Schema
 
 
 @dataclass
@@ -24,12 +26,16 @@ class Data:
     offset: Floats | None
     thin: Design | None = None
     thin_shift: Floats | None = None
+    index: Any = None  # the row labels, if any argument had them
 
     @classmethod
     def of(cls, X: Any, y: Any, settings: Settings) -> Data:
         design, family = Design.of(X), settings.family
         n_rows, n_features = design.shape
-        settings.align(design.feature_names)
+        if design.is_operator:
+            settings.refuse_sweep_options()
+        given = {"y": y, "sample_weight": settings.sample_weight, "offset": settings.offset}
+        index = common_index(index_of(X), **given)
         if y is None:
             raise ValueError("y is missing: it must not be None")
         encoded, classes = family.encode(y)
@@ -38,18 +44,22 @@ class Data:
         if settings.dropout and not isinstance(family, Gaussian):
             raise ValueError("dropout is defined for family='gaussian' only")
         several = len(encoded) > 1 or (isinstance(family, Gaussian) and np.ndim(y) == 2)
+        outputs = column_names(y, "y") if classes is None else tuple(classes.tolist())
         schema = Schema(
-            family, n_features, len(encoded) if several else None, classes, design.feature_names
+            family,
+            n_features,
+            len(encoded) if several else None,
+            classes,
+            design.feature_names,
+            outputs if several else None,
         )
-        if settings.sample_weight is None:
-            weight, uniform = np.full(n_rows, 1 / n_rows), True
-        else:
-            weight = as_weights(settings.sample_weight, n_rows)
-            uniform = bool(weight.min() == weight.max())
+        settings.align(schema.feature_names, schema.output_names)
+        weight, uniform = _row_weights(settings.sample_weight, family.trials(y), n_rows)
         offset = settings.offset
         if offset is not None:
-            offset = as_offset(offset, n_rows, len(encoded))
-        return cls(design, schema, encoded, weight, uniform, offset)
+            offset = schema.read_offset(offset, n_rows)
+            schema = replace(schema, mean_offset=float(offset[0] @ weight))
+        return cls(design, schema, encoded, weight, uniform, offset, index=index)
 
     @property
     def lean(self) -> Design:
@@ -61,9 +71,16 @@ class Data:
         """What least squares fits."""
         return self.y if self.offset is None else self.y - self.offset
 
+    def link(self, fit: Fit) -> Floats:
+        """A fit's linear predictor on these rows, shaped like `y`."""
+        offset = None if self.offset is None else self.offset.T
+        return np.array(fit.predict(self.design, offset, kind="link").T, order="C", ndmin=2)
+
     def on(self, design: Design, schema: Schema) -> Data:
         """The same rows, with other columns."""
-        return Data(design, schema, self.y, self.weight, self.uniform, self.offset)
+        return Data(
+            design, schema, self.y, self.weight, self.uniform, self.offset, index=self.index
+        )
 
     def reweighted(self, counts: np.ndarray) -> Data:
         """The same data with each row counted so many times; X is shared."""
@@ -85,10 +102,22 @@ class Data:
         X, y, offset = (*validation, None)[:3]
         if offset is None and self.offset is not None:
             raise ValueError("with an offset, validation must be (X, y, offset)")
-        design = self.schema.check(X)
+        common_index(index_of(X), y=y, offset=offset)
+        design, y = self.schema.check(X), by_output(y, "y", self.schema.output_names)
         encoded, n_rows = self.schema.family.encode_as(y, self.schema.classes), design.shape[0]
         if encoded.shape != (len(self.y), n_rows):
             raise ValueError(f"validation's y must have {n_rows} rows, and the columns of y")
         if offset is not None:
-            offset = as_offset(offset, n_rows, len(encoded))
-        return Data(design, self.schema, encoded, np.full(n_rows, 1 / n_rows), True, offset), y
+            offset = self.schema.read_offset(offset, n_rows)
+        weight, uniform = _row_weights(None, self.schema.family.trials(y), n_rows)
+        return Data(design, self.schema, encoded, weight, uniform, offset), y
+
+
+def _row_weights(given: Any, trials: Floats | None, n_rows: int) -> tuple[Floats, bool]:
+    """The weights, and whether they are all the same."""
+    if given is None and trials is None:
+        return np.full(n_rows, 1 / n_rows), True
+    weight = as_weights(1.0 if given is None else given, n_rows)
+    if trials is not None:
+        weight = as_weights(weight * trials, n_rows)
+    return weight, bool(weight.min() == weight.max())

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from ._frames import as_frame, frame_values
 from ._inputs import Floats, as_floats, as_numbers, flaw_of
+from ._labels import index_of
 from ._threads import is_cancelled, thread_count
 from .core.csc import CscMatrix
 from .core.csr import CsrMatrix
@@ -39,6 +41,7 @@ class Design:
 
     values: Any
     matrix: Any
+    index: Any = None  # a pandas frame's row labels
     is_operator = is_remote = False
 
     def __new__(cls, X: Any = None) -> Design:
@@ -46,13 +49,14 @@ class Design:
             source = X.values if isinstance(X, Design) else X
             if hasattr(source, "rmatvec"):
                 cls = OperatorDesign
-            elif hasattr(source, "to_delayed"):
+            elif hasattr(source, "to_delayed") and not hasattr(source, "columns"):
                 cls = DaskDesign
         return super().__new__(cls)
 
     def __init__(self, X: Any) -> None:
         self._adopt(X)
         self.require_finite()
+        self.index = index_of(X)
 
     @classmethod
     def of(cls, X: Any, to_multiply: bool = False) -> Design:
@@ -70,8 +74,8 @@ class Design:
         self.feature_names: tuple[Any, ...] | None = None
         if isinstance(X, Design):
             self.feature_names, X = X.feature_names, X.values
-        elif hasattr(X, "columns"):
-            self.feature_names, X = tuple(X.columns), _frame_values(X)
+        elif (frame := as_frame(X, "X")) is not None:
+            self.feature_names, X = tuple(frame.columns), frame_values(frame)
         self.is_sparse = sp.issparse(X)
         if not self.is_sparse:
             X = as_numbers(X, "X")
@@ -173,6 +177,10 @@ class Design:
             return self._numpy_product(right)
         return self.matrix.multiply(right, monitor)
 
+    def correlate(self, vectors: Floats) -> Floats:
+        """vectors @ X, where X is known to be sound."""
+        return self.transposed.times(vectors.T, Monitor(is_cancelled)).T
+
     def _leaves_to_numpy(self, right: np.ndarray) -> bool:
         if self.is_sparse:
             return False
@@ -193,12 +201,12 @@ class Design:
             self.cache["shifted"] = cached
         return cached
 
-    def __getstate__(self) -> tuple[Any, Any]:
-        return self.values, self.feature_names
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.values, self.feature_names, self.index
 
-    def __setstate__(self, state: tuple[Any, Any]) -> None:
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._adopt(state[0])
-        self.feature_names = state[1]
+        self.feature_names, self.index = (*state, None)[1:3]  # 0.1.0 stored no index
 
     def __repr__(self) -> str:
         layout = self.values.format if self.is_sparse else "dense"
@@ -255,6 +263,9 @@ class OperatorDesign(ImplicitDesign):
         full[columns] = coef
         return np.array(self.values @ full)  # the operator may keep what it returns
 
+    def correlate(self, vectors: Floats) -> Floats:
+        return np.array((self.values.T @ vectors.T).T)
+
 
 class DaskDesign(ImplicitDesign):
     is_remote = True
@@ -272,6 +283,13 @@ class DaskDesign(ImplicitDesign):
     def multiply(self, columns: np.ndarray, coef: Floats) -> Floats:
         return np.concatenate(self.blocks.total(_multiply_block, None, columns, coef)[0])
 
+    def correlate(self, vectors: Floats) -> Floats:
+        return self.blocks.total(_correlate_block, self.blocks.scatter(vectors))[0]
+
+
+def _correlate_block(block: Any, share: tuple[Floats]) -> tuple[Floats]:
+    return (Design(block).correlate(share[0]),)
+
 
 def _multiply_block(block: Any, _: None, columns: np.ndarray, coef: Floats) -> tuple[list[Floats]]:
     return ([Design(block).take(None, columns) @ coef],)
@@ -281,21 +299,6 @@ def subtract_from_rows(X: Any, shift: Floats) -> Any:
     """Sparse X - shift, which fills only the columns whose shift is not 0."""
     shifts = sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(shift[None])
     return (X - shifts).asformat(X.format)
-
-
-def _frame_values(frame: Any) -> Any:
-    kinds = [getattr(dtype, "kind", "O") for dtype in getattr(frame, "dtypes", "O")]
-    if not set(kinds) <= set("fiub"):
-        for place, kind in enumerate(kinds if hasattr(frame, "iloc") else ()):
-            if kind not in "fiub":  # so that an error names the column
-                as_numbers(frame.iloc[:, place], f"X (column {frame.columns[place]!r})")
-        return frame
-    if hasattr(frame, "iloc") and all(getattr(t, "fill_value", 1) == 0 for t in frame.dtypes):
-        return frame.sparse.to_coo()
-    # Left to itself, pandas would box nullable columns, or booleans beside numbers, as objects.
-    if len(set(frame.dtypes)) > 1 or not isinstance(next(iter(frame.dtypes), None), np.dtype):
-        return frame.to_numpy(dtype=np.float64, na_value=np.nan)
-    return frame
 
 
 def _storage(array: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ._frames import by_output, column_names
 from ._inputs import Floats, as_array, as_floats, as_labels, as_numbers
 from .core import loss
 
@@ -29,6 +30,14 @@ class Family:
         if values.ndim != 1 and values.shape[1:] != (1,):
             raise ValueError(f"y must be 1-dimensional for {self.name}; it is {values.shape}")
         return np.array(values.reshape(1, -1)), None
+
+    def trials(self, y: Any) -> Floats | None:
+        """For each row, how many observations y says that it holds, if y says so."""
+        return None
+
+    def dispersion(self, y: Floats, eta: Floats, weight: Floats) -> float | None:
+        """An estimate from these fitted values, or None where the family fixes it at 1."""
+        return None
 
     def require_finite_intercept(self, y: Floats, weight: Floats) -> None:
         """Raise NoFiniteIntercept if need be."""
@@ -117,7 +126,27 @@ class Multinomial(Family):
     name = "multinomial"
     classifies = ignores_shifts = True
 
+    def trials(self, y: Any) -> Floats | None:
+        """The row totals of a matrix of counts or shares, which has a column for each class."""
+        table = as_array(y, "y")
+        if table.ndim != 2 or table.shape[1] < 2:
+            return None
+        counts = as_floats(table, "y")
+        if (counts < 0).any() or not counts.any():
+            raise ValueError("y's counts or shares of the classes must not be negative, or all 0")
+        return counts.sum(axis=1)
+
+    def encode_as(self, y: Any, classes: np.ndarray | None) -> Floats:
+        if classes is None or self.trials(y) is None:
+            return super().encode_as(y, classes)
+        return self.encode(by_output(y, "y", classes.tolist()))[0]
+
     def encode(self, y: Any) -> tuple[Floats, np.ndarray]:
+        if (totals := self.trials(y)) is not None:
+            counts = as_floats(y, "y").T
+            shares = np.full(counts.shape, 1 / len(counts))  # for empty rows, which get no weight
+            np.divide(counts, totals, out=shares, where=totals > 0)
+            return shares, np.array(column_names(y, "y") or range(len(counts)))
         classes, codes = _classes(y)
         if len(classes) < 2:
             raise ValueError("y has only one class")
@@ -125,7 +154,9 @@ class Multinomial(Family):
 
     def require_finite_intercept(self, y: Floats, weight: Floats) -> None:
         if not (y @ weight).all():
-            raise NoFiniteIntercept("y has a class whose rows all have zero sample_weight")
+            raise NoFiniteIntercept(
+                "y has an empty class, or one whose rows all have zero sample_weight"
+            )
 
     def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
         return loss.Multinomial(y, weight, offset)

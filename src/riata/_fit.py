@@ -1,21 +1,25 @@
 """The public functions that fit rows of data."""
 
 from dataclasses import replace
-from functools import cache
 from typing import Any, Unpack
 
 import numpy as np
 
+from ._columns import with_columns
 from ._correcting import correct_draft
 from ._data import Data
-from ._grid import Grid, next_stop
-from ._inputs import Floats, as_count, as_real, as_vector
+from ._descent import row_residuals
+from ._grid import Grid
+from ._inputs import as_count, as_real, as_vector
+from ._labels import by_label
 from ._options import Options, Settings
+from ._paths import fit_path
 from ._posing import pose_any
-from ._results import Fit, Path, Schema
+from ._preparing import prepare
+from ._results import Columns, Fit, Path, Schema
 from ._scoring import Scorer
 from ._threads import serial_blas
-from ._tracing import Tracer, progress_bar, trace_one, warn_if_short
+from ._tracing import trace_one
 from .core.api import solve_plain
 
 _FLOAT = np.dtype(np.float64)
@@ -57,7 +61,7 @@ def solve(
         and (fit := _solve_small(X, y, alpha, options, settings))
     ):
         return fit
-    data = Data.of(X, y, settings)
+    data = prepare(X, y, settings)
     with serial_blas(data.design.size):
         problem = pose_any(data, settings, 1, alpha, may_draft=alpha > 0)
         if validation is not None or patience is not None:
@@ -66,9 +70,9 @@ def solve(
             problem.stop_early(data.held_out(validation)[0], patience)  # type: ignore[attr-defined]
         if problem.draft:
             if fit := correct_draft(problem, problem.draft, alpha):
-                return fit
+                return with_columns(fit, problem)
             problem = pose_any(data, settings, 1, alpha)
-        return trace_one(problem, alpha)
+        return with_columns(trace_one(problem, alpha), problem)
 
 
 def _solve_small(X: Any, y: Any, alpha: float, options: Any, settings: Settings) -> Fit | None:
@@ -89,12 +93,14 @@ def _solve_small(X: Any, y: Any, alpha: float, options: Any, settings: Settings)
         )
     except ValueError:
         return None
-    return fields and Fit(*fields, _plain_schema(X.shape[1]))  # type: ignore[call-arg]
-
-
-@cache
-def _plain_schema(n_features: int) -> Schema:
-    return Schema(Settings.family, n_features)
+    if fields is None:
+        return None
+    weight = np.empty(len(X))
+    weight.fill(1 / len(X))  # these calls are the quickest on small arrays; `std` takes 15 µs
+    mean = weight.dot(X) if settings.fit_intercept else np.zeros(X.shape[1])
+    centred = X - mean
+    columns = Columns(np.arange(X.shape[1]), mean, np.sqrt(weight.dot(centred * centred)))
+    return Fit(*fields, Schema(settings.family, X.shape[1], columns=columns))  # type: ignore[call-arg]
 
 
 def path(
@@ -116,7 +122,8 @@ def path(
     X, y
         As in `solve`.
     alphas : int or sequence, default 100
-        The strengths, or how many to space geometrically down from `alpha_max`.
+        The strengths, or how many to space geometrically down from `alpha_max`. If neither this
+        nor `alpha_min_ratio` is given, more are added while units keep a useful column out.
     alpha_min_ratio : float, default 1e-4, or 1e-2 with more columns than rows
         Where the automatic grid ends, as a share of `alpha_max`.
     max_nonzero : int, optional
@@ -129,34 +136,26 @@ def path(
         See `Options`.
     """
     settings = Settings.of(options)
-    data = Data.of(X, y, settings)
+    data = prepare(X, y, settings)
     grid = Grid(alphas, alpha_min_ratio, data.design.shape)
+    if validation is None and (patience is not None or scoring != "deviance"):
+        raise ValueError(f"{'scoring' if patience is None else 'patience'} needs validation=(X, y)")
     scorer = None if validation is None else Scorer(scoring, *data.held_out(validation))
-    if patience is not None:
-        patience = as_count(patience, "patience", 1)
-        if scorer is None:
-            raise ValueError("patience needs validation=(X, y)")
+    patience = None if patience is None else as_count(patience, "patience", 1)
+    return path_of_rows(data, settings, grid, max_nonzero, scorer, patience)
+
+
+def path_of_rows(
+    data: Data,
+    settings: Settings,
+    grid: Grid,
+    max_nonzero: int | None,
+    scorer: Scorer | None = None,
+    patience: int | None = None,
+) -> Path:
     with serial_blas(data.design.size):
-        tracer = Tracer(pose_any(data, settings, grid.count, grid.lowest), grid, max_nonzero)
-        losses = None if scorer is None else _run_validated(tracer, scorer, patience)
-        if scorer is None:
-            tracer.run()
-        result, statuses = tracer.path()
-    warn_if_short(statuses, settings.warn)
-    return result if losses is None else replace(result, validation_loss=losses)
-
-
-def _run_validated(tracer: Tracer, scorer: Scorer, patience: int | None) -> Floats:
-    losses, best, rows = np.zeros(0), 0, np.arange(len(scorer.data.weight))
-    count = len(tracer.alphas)
-    with progress_bar(count, tracer.problem.settings.progress) as bar:
-        while not tracer.ended and (stop := next_stop(best, patience, count)) > len(losses):
-            tracer.advance(stop, bar)
-            losses = np.append(losses, scorer.score(tracer.path(len(losses))[0], rows))
-            if len(losses) and np.isnan(losses).all():
-                raise ValueError(f"scoring={scorer.name!r} is undefined on the validation data")
-            best = int(np.nanargmin(losses)) if len(losses) else 0
-    return losses
+        problem = pose_any(data, settings, grid.count, grid.lowest)
+        return fit_path(problem, grid, max_nonzero, row_residuals(data), scorer, patience)
 
 
 def alpha_max(X: Any, y: Any, **options: Unpack[Options]) -> float:
@@ -166,7 +165,7 @@ def alpha_max(X: Any, y: Any, **options: Unpack[Options]) -> float:
     explains at most half a percent of the deviance.
     """
     settings = Settings.of(options)
-    data = Data.of(X, y, settings)
+    data = prepare(X, y, settings)
     with serial_blas(data.design.size):
         return pose_any(data, settings).solver().alpha_max()
 
@@ -180,7 +179,11 @@ def duality_gap(
     and NaN at alpha = 0.
     """
     settings, alpha = Settings.of(options), as_real(alpha, "alpha")
-    data = Data.of(X, y, settings)
+    data = prepare(X, y, settings)
+    coef = by_label(coef, "coef", data.schema.feature_names, "X's columns", axis=-1)
+    if np.ndim(coef) == 2:
+        coef = by_label(coef, "coef", data.schema.output_names, "y's columns")
+    intercept = by_label(intercept, "intercept", data.schema.output_names, "y's columns")
     intercept = as_vector(intercept, "intercept", len(data.y), "output")
     if intercept.any() and not settings.fit_intercept:
         raise ValueError("intercept must be 0 when fit_intercept=False")

@@ -1,17 +1,21 @@
 """Least squares from a Gram matrix, without X or y."""
 
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 
-from ._families import Gaussian
+from ._columns import with_columns
+from ._descent import Residuals, gram_residuals
+from ._frames import column_names
 from ._grid import Grid
 from ._inputs import Floats, as_floats, as_numbers, as_real
+from ._labels import by_label
 from ._options import Options, Settings
+from ._paths import fit_path
 from ._problem import Problem, pose_gram
 from ._results import Fit, Path, Schema
-from ._tracing import trace_one, trace_path
+from ._threads import serial_blas
+from ._tracing import trace_one
 
 
 def solve_gram(Q: Any, q: Any, alpha: float, yy: Any = None, **options: Unpack[Options]) -> Fit:
@@ -24,7 +28,7 @@ def solve_gram(Q: Any, q: Any, alpha: float, yy: Any = None, **options: Unpack[O
     Q : array of shape (n_features, n_features)
         ``X.T @ X / n``: symmetric and positive semi-definite.
     q : array of shape (n_features,) or (n_features, n_outputs)
-        ``X.T @ y / n``.
+        ``X.T @ y / n``. If Q is a frame, labelled rows of Q and q are matched to its columns.
     alpha : float
     yy : float, optional
         ``y @ y / n``, summed over the outputs. Without it the objective leaves out ``yy / 2``,
@@ -32,7 +36,8 @@ def solve_gram(Q: Any, q: Any, alpha: float, yy: Any = None, **options: Unpack[O
     **options
         Those of `Options` that need no rows.
     """
-    fit = trace_one(_pose(Q, q, yy, gram_settings(options)), as_real(alpha, "alpha"))
+    problem = _pose(Q, q, yy, gram_settings(options))[0]
+    fit = with_columns(trace_one(problem, as_real(alpha, "alpha")), problem)
     require_consistent(yy, fit.objective)
     return fit
 
@@ -47,30 +52,38 @@ def path_gram(
     yy: Any = None,
     **options: Unpack[Options],
 ) -> Path:
-    """`path` for the problem of `solve_gram`. The automatic grid ends at 1e-4 of alpha_max."""
+    """`path` for the problem of `solve_gram`. `alpha_min_ratio` defaults to 1e-4."""
     grid = Grid(alphas, alpha_min_ratio, (1, 1))
-    path = trace_path(_pose(Q, q, yy, gram_settings(options)), grid, max_nonzero)
+    problem, residuals = _pose(Q, q, yy, gram_settings(options))
+    with serial_blas(problem.schema.n_features**2):
+        path = fit_path(problem, grid, max_nonzero, residuals)
     require_consistent(yy, path.objective)
     return path
 
 
 def gram_settings(options: Any) -> Settings:
     settings = Settings.of({"fit_intercept": False, **options})
-    for name, given in (
-        ("family", type(settings.family) is not Gaussian),
-        ("fit_intercept", settings.fit_intercept),
-        ("sample_weight", settings.sample_weight is not None),
-        ("offset", settings.offset is not None),
-        ("solver", settings.solver == "gradient" or settings.batch_size is not None),
-        ("update", settings.update == "residual"),
-    ):
-        if given:
-            raise ValueError(f"this {name} needs the rows of X, which a Gram matrix does not have")
+    reason = "needs the rows of X, which a Gram matrix does not have"
+    if settings.fit_intercept and settings.family.name == "gaussian":
+        raise ValueError(f"fit_intercept {reason}")
+    refuse_row_options(settings, reason)
     return settings
 
 
-def as_gram(Q: Any, q: Any) -> tuple[Floats, Floats]:
-    """Q, exactly symmetric; and q with one row per output."""
+def refuse_row_options(settings: Settings, reason: str) -> None:
+    """Refuse what the products of X and y cannot give."""
+    settings.refuse(reason, "family", "sample_weight", "offset", "batch_size")
+    if settings.solver == "gradient":
+        settings.refuse(reason, "solver")
+    if settings.update == "residual":
+        settings.refuse(reason, "update")
+
+
+def as_gram(Q: Any, q: Any, settings: Settings) -> tuple[Floats, Floats, Schema]:
+    """Q, exactly symmetric; and q with one row per output. It aligns `settings` with them."""
+    names, outputs = column_names(Q, "Q"), column_names(q, "q")
+    Q, q = by_label(Q, "Q", names, "its own columns"), by_label(q, "q", names, "Q's columns")
+    settings.align(names, outputs)
     given = as_numbers(Q, "Q")
     xx, xy = np.require(as_floats(given, "Q"), requirements="A"), as_floats(q, "q")
     if xx.ndim != 2 or xx.shape[0] != xx.shape[1] or not xx.size:
@@ -88,7 +101,8 @@ def as_gram(Q: Any, q: Any) -> tuple[Floats, Floats]:
         if (abs(xx - xx.T) > rounding * np.sqrt(np.outer(diagonal, diagonal))).any():
             raise ValueError("Q is not symmetric")
         xx = (xx + xx.T) / 2
-    return xx, xy
+    n_outputs = len(xy) if np.ndim(q) == 2 else None
+    return xx, xy, Schema(settings.family, len(xx), n_outputs, None, names, outputs)
 
 
 def least_yy(xx: Floats, xy: Floats) -> Floats:
@@ -101,12 +115,9 @@ def require_consistent(yy: Any, objective: Any) -> None:
         raise ValueError("the objective is negative: yy is too small, or Q is not semi-definite")
 
 
-def _pose(Q: Any, q: Any, yy: Any, settings: Settings) -> Problem:
-    xx, xy = as_gram(Q, q)
-    schema = Schema(settings.family, len(xx), len(xy) if np.ndim(q) == 2 else None)
-    if hasattr(Q, "columns"):
-        schema = replace(schema, feature_names=tuple(Q.columns))
+def _pose(Q: Any, q: Any, yy: Any, settings: Settings) -> tuple[Problem, Residuals]:
+    xx, xy, schema = as_gram(Q, q, settings)
     square = float(least_yy(xx, xy).sum()) if yy is None else as_real(yy, "yy")
     problem = pose_gram(schema, settings, xx, xy, square)
     problem.excess = square / 2 if yy is None else None
-    return problem
+    return problem, gram_residuals(xx, xy, None if yy is None else square)

@@ -1,4 +1,4 @@
-"""The grid of alphas, and how far down it to go."""
+"""The grid of alphas."""
 
 from typing import Any
 
@@ -7,7 +7,6 @@ import numpy as np
 from ._inputs import Floats, as_count, as_floats, as_real
 
 DEFAULT_ALPHAS = 100
-LEAST_EXTENSION = 10  # alphas
 
 
 class Grid:
@@ -16,7 +15,8 @@ class Grid:
     def __init__(self, alphas: Any, min_ratio: float | None, shape: tuple[int, int]) -> None:
         self.is_default = alphas is None and min_ratio is None
         self.given: Floats | None = None
-        self.min_ratio = 1e-2 if shape[1] > shape[0] else 1e-4
+        self.n_rows, self.is_wide = shape[0], shape[1] > shape[0]
+        self.min_ratio = 1e-2 if self.is_wide else 1e-4
         if alphas is None or isinstance(alphas, (int, np.integer)):
             self.count = as_count(DEFAULT_ALPHAS if alphas is None else alphas, "alphas", 1)
             if min_ratio is not None:
@@ -36,14 +36,10 @@ class Grid:
     def below(self, alpha_max: float) -> Floats:
         return (alpha_max or 1.0) * self.min_ratio ** np.linspace(0, 1, self.count)
 
-    def extended(self, alphas: Floats) -> Floats:
-        """The default grid, a little longer: fits get dear down there. It ends two decades on."""
-        per_decade = round((self.count - 1) / -np.log10(self.min_ratio))
-        added = len(alphas) - self.count
-        count = min(max(added, LEAST_EXTENSION), 2 * per_decade - added)
-        return np.append(alphas, alphas[-1] * 0.1 ** (np.arange(1, count + 1) / per_decade))
+    @property
+    def per_decade(self) -> int:
+        return round((self.count - 1) / -np.log10(self.min_ratio))
 
-
-def next_stop(best: int, patience: int | None, count: int) -> int:
-    """How far a grid must be fitted before early stopping could end it."""
-    return count if patience is None else min(best + patience + 1, count)
+    def extended(self, alphas: Floats, count: int) -> Floats:
+        """An automatic grid with `count` more alphas."""
+        return np.append(alphas, alphas[-1] * 0.1 ** (np.arange(1, count + 1) / self.per_decade))

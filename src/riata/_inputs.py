@@ -17,6 +17,8 @@ def as_array(value: Any, name: str) -> NDArray[Any]:
         return value
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has a missing (masked) value")
+    if isinstance(n_null := getattr(value, "null_count", 0), int) and n_null:
+        raise ValueError(f"{name} has a missing value")  # Arrow would give it another's category
     if sp.issparse(value):
         return value.toarray()
     try:

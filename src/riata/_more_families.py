@@ -9,22 +9,39 @@ from ._families import Binomial, Family, NoFiniteIntercept, Poisson
 from ._inputs import Floats, as_array, as_choice, as_floats, as_labels, as_real
 from .core import cox, loss, piecewise, tweedie
 
+# Times tie if they differ by less than this share of a typical one. That covers the rounding of a
+# subtraction of calendar years, and is a sixth of a second in Unix time.
+TIME_ROUNDING = 1e-10
+MOST_TIME_ROUNDING = 1e-6  # of the time itself, since times may span many orders of magnitude
+FEW_ALONE = 0.1  # of the rows, that may be alone in their strata however many strata those are
+
 
 @dataclass(frozen=True)
 class Huber(Family):
     """Squared error within `delta` of the fit, and absolute error beyond it.
 
-    `delta` is in the units of y; the default suits noise with a standard deviation of about 1.
+    `delta` is in the units of y. By default it is 1.345 robust standard deviations of the residuals
+    of a pilot fit, and ``fit.family.delta`` tells the value.
     """
 
-    delta: float = 1.345
+    delta: float | None = None
     name = "huber"
     shifts_with_y = True
 
     def __post_init__(self) -> None:
-        as_real(self.delta, "delta", 1e-150, 1e150)
+        if self.delta is not None:
+            as_real(self.delta, "delta", 1e-150, 1e150)
+
+    def dispersion(self, y: Floats, eta: Floats, weight: Floats) -> float:
+        """The mean squared slope of the loss over its mean curvature. Outliers barely move it."""
+        assert self.delta is not None
+        size = abs(y - eta)[0]
+        inside = max(weight @ (size <= self.delta), weight[weight > 0].min())
+        return weight @ np.minimum(size, self.delta) ** 2 / inside
 
     def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
+        if self.delta is None:
+            raise ValueError("this Huber has no delta yet: use the family of a fit")
         return piecewise.Huber(y, weight, offset, self.delta)
 
 
@@ -63,6 +80,14 @@ class Tweedie(Poisson):
             raise ValueError("y has a zero, outside the range of the gamma family")
         return values, None
 
+    def dispersion(self, y: Floats, eta: Floats, weight: Floats) -> float | None:
+        """Pearson's, which unlike the deviance's holds where most of y is 0."""
+        if self.power == 1:
+            return None
+        rows = weight > 0
+        mean = np.exp(eta[0, rows])
+        return weight[rows] @ ((y[0, rows] - mean) ** 2 / mean**self.power)
+
     def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
         if self.power == 1:
             return super().loss(y, weight, offset)
@@ -71,9 +96,10 @@ class Tweedie(Poisson):
 
 @dataclass(frozen=True)
 class Cox(Family):
-    """Proportional hazards. The response is the relative hazard, and the intercept is always 0.
+    """Proportional hazards. The response is the hazard relative to the mean training row.
 
-    y has the columns (time, event), and may have a third that labels the strata.
+    y has the columns (time, event), and may have a third that labels the strata. The intercept
+    is always 0.
     """
 
     ties: Literal["breslow", "efron"] = "breslow"
@@ -84,6 +110,13 @@ class Cox(Family):
         as_choice(self.ties, "ties", ("breslow", "efron"))
 
     def encode(self, y: Any) -> tuple[Floats, None]:
+        table = as_array(y, "y")
+        keys = self.encode_as(table, None)
+        if table.shape[1] == 3:
+            _refuse_entry_times(table[:, 2])
+        return keys, None
+
+    def encode_as(self, y: Any, classes: np.ndarray | None) -> Floats:
         """One exact sort key for each row: stratum * 2**32 + falling time's rank * 2 + event."""
         table = as_array(y, "y")
         if table.ndim != 2 or table.shape[1] not in (2, 3):
@@ -94,8 +127,7 @@ class Cox(Family):
         strata, stratum = as_labels(table[:, 2] if table.shape[1] == 3 else 0 * time, "y")
         if len(strata) > 2**21:
             raise ValueError("y has more than 2**21 strata")
-        rank = np.unique(-time, return_inverse=True)[1]
-        return (stratum * 2.0**32 + rank * 2 + event)[None], None
+        return (stratum * 2.0**32 + _tied_ranks(-time) * 2 + event)[None]
 
     def require_finite_intercept(self, y: Floats, weight: Floats) -> None:
         if not y[0] % 2 @ weight > 0:
@@ -116,3 +148,31 @@ class Cox(Family):
 
     def mean(self, eta: Floats) -> Floats:
         return np.exp(eta)
+
+
+def _tied_ranks(time: Floats) -> np.ndarray:
+    """Ranks from 0, the same for times that differ only by rounding."""
+    distinct, rank = np.unique(time, return_inverse=True)
+    if len(distinct) < 2:
+        return rank
+    size = abs(distinct[1:])
+    typical = np.minimum(np.maximum(size, np.median(size)), np.ptp(distinct))
+    rounding = np.clip(TIME_ROUNDING * typical, 2 * np.spacing(size), MOST_TIME_ROUNDING * size)
+    return np.append(0, np.cumsum(np.diff(distinct) > rounding))[rank]
+
+
+def _refuse_entry_times(strata: np.ndarray) -> None:
+    labels, codes = as_labels(strata, "y")
+    if not len(labels) or isinstance(labels[0], (str, bytes)):
+        return
+    n_alone = np.count_nonzero(np.bincount(codes) == 1)
+    if any(isinstance(label, float) and label % 1 for label in labels.tolist()):
+        flaw = "are fractional numbers"
+    elif n_alone > max(len(labels) / 2, FEW_ALONE * len(codes)):
+        flaw = "mostly hold one row"
+    else:
+        return
+    raise ValueError(
+        f"y's third column labels the strata, but they {flaw}. Entry times are not supported; "
+        "if these are strata, give them as text"
+    )

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._families import Binomial, Family, Gaussian, Multinomial, Poisson
-from ._inputs import as_choice, as_count, as_flag, as_real
+from ._inputs import as_choice, as_count, as_flag, as_labels, as_real
+from ._labels import by_label, index_of
 from ._more_families import Cox, Huber, SquaredHinge, Tweedie
 from .core.penalty import Penalty
 
@@ -25,6 +26,7 @@ FAMILIES: dict[str, Family] = {
     "cox": Cox(),
 }
 UPDATES = ("auto", "residual", "covariance")
+NONE_FOR_DEFAULT = ("max_iter", "random_state")  # besides the options whose default is None
 
 
 class Options(TypedDict, total=False):
@@ -38,20 +40,22 @@ class Options(TypedDict, total=False):
     l1_ratio : float, default 1
         The share of the penalty that is L1: 1 is the lasso, and 0 is ridge.
     sample_weight : array of shape (n_samples,)
-        Non-negative row weights. Only their ratios matter.
+        Non-negative row weights. In a fit only their ratios matter. `information_criteria` counts
+        them as trials or exposure where the dispersion is fixed, so there their scale matters too.
     offset : array of shape (n_samples,) or (n_samples, n_outputs)
-        A fixed term of the linear predictor.
+        A fixed term of the linear predictor. `predict` then needs one too.
     penalty_factor : array of shape (n_features,) or (n_groups,)
         Multiplies each feature's penalty: 0 leaves it unpenalised, and inf leaves it out.
-        Groups are taken in the sorted order of their labels.
+        Groups are taken in the sorted order of their labels, or by label from a pandas Series.
     lower, upper : float or array of shape (n_features,)
         Bounds on the coefficients.
     feature_groups : array of shape (n_features,)
         A label for each column. Columns with one label are kept or dropped together.
     penalty : subclass of riata.core.penalty.Penalty
         A compiled penalty of your own, in place of the elastic net or the group norm.
-    joint : bool, default False
-        For "multinomial": keep or drop each feature for all classes at once.
+    joint : bool, optional
+        Keep or drop each feature for all outputs at once. By default that is so for a 2-D Gaussian
+        y (the multi-task lasso), and not for the classes of "multinomial".
     dropout : float, default 0
         For least squares: minimise the expected loss when each entry of X is dropped with this
         probability, and the others are scaled up to match.
@@ -97,7 +101,7 @@ class Options(TypedDict, total=False):
     upper: ArrayLike | None
     feature_groups: ArrayLike | None
     penalty: Callable[..., Penalty] | None
-    joint: bool
+    joint: bool | None
     dropout: float
     fit_intercept: bool
     standardize: bool
@@ -129,7 +133,7 @@ class Settings:
     upper: Any = None
     feature_groups: Any = None
     penalty: Any = None
-    joint: bool = False
+    joint: bool | None = None
     dropout: float = 0.0
     fit_intercept: bool = True
     standardize: bool = False
@@ -147,20 +151,29 @@ class Settings:
     warn: bool | type[Warning] = True
     callback: Any = None
 
-    def align(self, names: tuple[Any, ...] | None) -> None:
-        """Put the options that are pandas Series in the order of X's column labels."""
-        if names is None:
-            return
-        per_feature = ["lower", "upper", "feature_groups", "coef_init"]
+    def align(self, names: tuple[Any, ...] | None, outputs: tuple[Any, ...] | None = None) -> None:
+        """Put the options that pandas labels in the order of the columns, groups and outputs."""
+        per_feature = ["lower", "upper", "feature_groups"]
         for option in per_feature + ["penalty_factor"] * (self.feature_groups is None):
-            value = getattr(self, option)
-            if not (hasattr(value, "iloc") and value.ndim == 1):
-                continue
-            labels = tuple(value.index)
-            if len(labels) == len(set(names)) and set(labels) == set(names):
-                setattr(self, option, value.loc[list(names)].to_numpy())
-            elif labels not in (names, tuple(range(len(labels)))):
-                raise ValueError(f"{option} is labelled, but not with the columns of X")
+            setattr(self, option, by_label(getattr(self, option), option, names, "X's columns"))
+        if index_of(start := self.coef_init) is not None:
+            start = by_label(
+                start, "coef_init", outputs if start.ndim == 2 else None, "y's columns"
+            )
+            self.coef_init = by_label(start, "coef_init", names, "X's columns", axis=-1)
+        if self.feature_groups is not None and index_of(factor := self.penalty_factor) is not None:
+            groups = as_labels(self.feature_groups, "feature_groups")[0].tolist()
+            self.penalty_factor = by_label(factor, "penalty_factor", groups, "the feature_groups")
+
+    def refuse(self, reason: str, *names: str) -> None:
+        """Raise an error that names the first of these options that is not at its default."""
+        for name in names:
+            value, default = getattr(self, name), getattr(Settings, name)
+            if value is not None and (default is None or value != default):
+                raise ValueError(f"this {name} {reason}")
+
+    def refuse_sweep_options(self) -> None:
+        self.refuse("is for coordinate descent, not gradient methods", "selection", "update")
 
     @classmethod
     def of(cls, options: Any) -> Settings:
@@ -170,10 +183,13 @@ class Settings:
                 near = get_close_matches(name, Options.__annotations__, 1, 0.5)
                 hint = f"did you mean {near[0]!r}? See" if near else "see"
                 raise TypeError(f"unknown option {name!r}; {hint} help(riata.Options)")
-            if value is not None:
+            may_be_none = getattr(cls, name) is None or name in NONE_FOR_DEFAULT
+            if value is not None or not may_be_none:
                 setattr(settings, name, _CHECKS[name](value, name) if name in _CHECKS else value)
         if settings.batch_size and options.get("max_iter") is None:
             settings.max_iter = 100
+        if settings.solver == "gradient" or settings.batch_size:
+            settings.refuse_sweep_options()
         if isinstance(settings.family, Cox):
             settings.fit_intercept = True  # it centres the columns, and is reported as 0
         return settings

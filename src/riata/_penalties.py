@@ -13,7 +13,7 @@ from .core.penalty import ElasticNet, GroupNorm, Penalty
 def penalty_maker(settings: Settings, n_features: int, joint: bool) -> Callable[[], Penalty]:
     """A factory, because each fit needs a penalty of its own."""
     n_groups, start, columns, factor = n_features, None, None, None
-    grouped = settings.feature_groups is not None
+    grouped, joint = settings.feature_groups is not None, joint and settings.joint is not False
     if grouped:
         labels, codes = as_labels(settings.feature_groups, "feature_groups")
         if len(codes) != n_features:

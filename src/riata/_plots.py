@@ -19,6 +19,7 @@ def plot_path(path: Path, ax: Any, n_labels: int) -> Any:
     ax = _alpha_axes(path, ax)
     used, coef = used_columns(path.coef, path.schema.n_features)
     sizes = np.asarray(abs(coef).max(axis=0).todense()).ravel() if len(used) else np.zeros(0)
+    sizes = sizes * np.tile(path.schema.spreads(used), path.schema.n_outputs or 1)
     drawn = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MOST_LINES)]
     curves = coef[:, drawn].toarray()
     ax.axhline(0, color="black", linewidth=0.5)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from ._design import Design
 from ._families import Family
+from ._frames import by_output
 from ._inputs import Floats, as_choice, as_offset
+from ._labels import common_index, index_of
 lazy from ._plots import plot_path
 
 type Kind = Literal["response", "link", "class"]
@@ -32,19 +34,43 @@ class Frozen:
         self.__post_init__()
 
 
+class Columns(NamedTuple):
+    """The training means and spreads of the features that a model uses."""
+
+    used: np.ndarray  # their numbers, in order
+    mean: Floats
+    spread: Floats | None  # an operator does not tell
+
+
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """What a model takes and gives. `n_outputs` is None for a single, unwrapped output."""
+    """What a model takes and gives. `n_outputs` is None for a single, unwrapped output.
+
+    Models that 0.1.0 stored have the defaults of the last three fields.
+    """
 
     family: Family
     n_features: int
     n_outputs: int | None = None
     classes: np.ndarray | None = None
     feature_names: tuple[Any, ...] | None = None
+    output_names: tuple[Any, ...] | None = None
+    mean_offset: float | None = None  # None if the model was fitted without an offset
+    columns: Columns | None = None
 
     @property
     def coef_shape(self) -> tuple[int, ...]:
         return (self.n_outputs, self.n_features) if self.n_outputs else (self.n_features,)
+
+    def spreads(self, features: np.ndarray) -> Floats:
+        """What turns these used features' coefficients into effects; 1 where it is not known."""
+        if self.columns is None or self.columns.spread is None:
+            return np.ones(len(features))
+        return self.columns.spread[np.searchsorted(self.columns.used, features)]
+
+    def read_offset(self, offset: Any, n_rows: int) -> Floats:
+        offset = by_output(offset, "offset", self.output_names)
+        return as_offset(offset, n_rows, self.n_outputs or 1)
 
     def check(self, X: Any) -> Design:
         design = self._match(X)
@@ -69,6 +95,16 @@ class Schema:
         as_choice(kind, "kind", ("response", "link", "class"))
         if kind == "class" and self.classes is None:
             raise ValueError(f"kind='class' needs a family with classes, not {self.family!r}")
+        if offset is not None:
+            common_index(index_of(X), offset=offset)
+        elif self.mean_offset is not None:
+            raise ValueError(
+                "the model was fitted with an offset, so predict needs the new rows' offset. "
+                "Pass offset=0 to predict without it, such as rates for unit exposure"
+            )
+        if kind == "response" and self.family.name == "cox" and self.columns is not None:
+            mean_link = coef[:, self.columns.used] @ self.columns.mean + (self.mean_offset or 0)
+            intercept = intercept - mean_link
         used = None
         if sp.issparse(coef):
             used, coef = used_columns(coef, self.n_features)
@@ -76,7 +112,7 @@ class Schema:
         X = self._match(X, to_multiply=True) if used is None else self.check(X).take(None, used)
         eta = linear_predictor(X, coef, intercept)
         if offset is not None:
-            eta += as_offset(offset, eta.shape[2], len(eta))[:, None]
+            eta += self.read_offset(offset, eta.shape[2])[:, None]
         if kind == "class":
             assert self.classes is not None
             return self.classes[self.family.classify(eta).T]
@@ -113,7 +149,7 @@ class Model(Frozen):
 
     @property
     def classes(self) -> np.ndarray | None:
-        """The labels of a classification, sorted. A binomial model predicts the second."""
+        """The sorted labels, or the columns of a y of shares. Binomial predicts the second."""
         return self.schema.classes
 
     @property
@@ -162,12 +198,15 @@ class Fit(Model):
     def n_nonzero(self) -> int:
         return int(np.count_nonzero(self.coef))
 
+    def used_features(self) -> np.ndarray:
+        """The numbers of the columns that have a non-zero coefficient."""
+        return np.flatnonzero(self.coef if self.coef.ndim == 1 else self.coef.any(axis=0))
+
     @property
     def selected(self) -> dict[Any, Any]:
         """The non-zero coefficients, by column label or number."""
-        used = np.flatnonzero(np.atleast_2d(self.coef).any(axis=0)).tolist()
         names = self.feature_names or range(self.schema.n_features)
-        return {names[j]: self.coef[..., j].tolist() for j in used}
+        return {names[j]: self.coef[..., j].tolist() for j in self.used_features().tolist()}
 
     def predict(self, X: Any, offset: Any = None, *, kind: Kind = "response") -> np.ndarray:
         """Predict for each row of X.
@@ -175,8 +214,8 @@ class Fit(Model):
         Parameters
         ----------
         X : array-like, data frame, sparse matrix or Design
-        offset : array of shape (n_samples,) or (n_samples, n_outputs), default 0
-            A model fitted with a log exposure predicts a rate unless it is given one here.
+        offset : array of shape (n_samples,) or (n_samples, n_outputs)
+            Needed if the model was fitted with one. After a log exposure, 0 gives rates.
         kind : {"response", "link", "class"}
             The mean of y (for classes, probabilities), the linear predictor, or the label.
         """
@@ -184,8 +223,10 @@ class Fit(Model):
 
     def __repr__(self) -> str:
         state = f"gap {self.gap:.1e}" if self.gap >= 0 else f"KKT residual {self.kkt_residual:.1e}"
-        selected = sorted(self.selected.items(), key=lambda item: -np.abs(item[1]).max())
-        rows = [("intercept", self.intercept), *selected[:20]]
+        selected, used = list(self.selected.items()), self.used_features()
+        effects = abs(np.atleast_2d(self.coef)[:, used]).max(axis=0) * self.schema.spreads(used)
+        largest = np.argsort(-effects, kind="stable")[:20]
+        rows = [("intercept", self.intercept), *(selected[place] for place in largest)]
         width = max(len(str(name)) for name, _ in rows)
         lines = [
             f"Fit({self.family!r}, alpha={self.alpha:.4g}): {len(selected)} of "
@@ -194,7 +235,7 @@ class Fit(Model):
             *(f"  {name!s:{width}}{_cells(values)}" for name, values in rows),
         ]
         if len(selected) > 20:
-            lines.append(f"  ... and {len(selected) - 20} smaller ones")
+            lines.append(f"  ... and {len(selected) - 20} with smaller effects")
         return "\n".join(lines)
 
 
@@ -245,6 +286,12 @@ class Path(Model):
     def n_nonzero(self) -> NDArray[np.intp]:
         return np.diff(self.coef.indptr).astype(np.intp)
 
+    def used_features(self) -> np.ndarray:
+        """The numbers of the columns that have a non-zero coefficient at any alpha."""
+        is_used = np.zeros(self.coef.shape[1], bool)
+        is_used[self.coef.indices] = True
+        return np.flatnonzero(is_used.reshape(-1, self.schema.n_features).any(axis=0))
+
     def __len__(self) -> int:
         return len(self.alphas)
 
@@ -266,9 +313,10 @@ class Path(Model):
         return self.schema.predict(X, self.coef, self.intercept, offset, kind)
 
     def plot(self, ax: Any = None, n_labels: int = 10) -> Any:
-        """Draw the coefficients against alpha, naming the largest; return the matplotlib axes.
+        """Draw the coefficients against alpha, and return the matplotlib axes.
 
-        Only the 300 largest are drawn.
+        Those with the largest effects (coefficient times the column's spread) are named, and only
+        the first 300 are drawn.
         """
         return plot_path(self, ax, n_labels)
 
@@ -294,4 +342,4 @@ def join_paths(paths: list[Path], count: int) -> Path:
     arrays = [name for name, value in vars(paths[0]).items() if isinstance(value, np.ndarray)]
     joined: Any = {name: np.concatenate([vars(p)[name] for p in paths])[:count] for name in arrays}
     coef = sp.csr_array(sp.vstack([path.coef for path in paths]))[:count]
-    return replace(paths[0], coef=coef, **joined)
+    return replace(paths[-1], coef=coef, **joined)

@@ -114,6 +114,8 @@ class Scorer:
             raise ValueError("scoring='concordance' is for cox, whose only other one is 'deviance'")
 
     def _call(self, rows: Rows, eta: Floats) -> float:
+        if rows.family.name == "cox":  # hazards relative to the mean row, which cannot overflow
+            eta = eta - eta @ rows.weight
         mean = rows.family.mean(eta)
         weights = {} if rows.uniform else {"sample_weight": rows.weight}
         return self.scoring(
@@ -131,9 +133,33 @@ class Scorer:
             return deviance
         return (deviance / len(self.data.y)) ** (0.5 if self.scoring == "rmse" else 1)
 
-    def score(self, path: Path, numbers: np.ndarray) -> Floats:
-        """The loss at each alpha on these rows; NaN if they have no weight."""
+    def require_defined(self, losses: Floats, where: str) -> None:
+        if np.isnan(losses).all():
+            needs = {"auc": "both classes", "concordance": "an event and a row that outlives it"}
+            raise ValueError(
+                f"scoring={self.name!r} is undefined {where}: the held-out rows need "
+                + needs.get(self.name, "some weight, and a loss that is not NaN")
+            )
+
+    def held_out(self, path: Path, train: np.ndarray, test: np.ndarray) -> Floats:
+        """The loss on a fold's test rows, of the path from its training rows.
+
+        Cox's deviance is that of all the rows less that of the training rows, so that a test row
+        meets its whole risk set (Verweij and van Houwelingen, 1993).
+        """
+        weight = self.data.weight
+        if self.scoring != "deviance" or self.data.schema.family.name != "cox":
+            return self.score(path, test)
+        others = np.setdiff1d(train, test)
+        if not weight[others].any() or not weight[test].any():
+            return self.score(path, test)
+        both, rest = self.score(path, np.append(others, test)), self.score(path, others)
+        return both + (both - rest) * (weight[others].sum() / weight[test].sum())
+
+    def score(self, path: Path, numbers: np.ndarray | None = None) -> Floats:
+        """The loss at each alpha on these rows, or else on all; NaN if they have no weight."""
         data = self.data
+        numbers = np.arange(len(data.weight)) if numbers is None else numbers
         numbers = numbers[data.weight[numbers] > 0]
         if not len(numbers):
             return np.full(len(path), np.nan)

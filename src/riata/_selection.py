@@ -27,6 +27,7 @@ class CrossValidation(Frozen):
         Fitted on all the rows.
     loss, train_loss : ndarray of shape (n_folds, n_alphas)
         On each fold's held-out and training rows. Lower is better; NaN is undefined in that fold.
+        A blend whose refit has no minimiser in some fit is NaN in every fold at that alpha.
     fold_weights : ndarray of shape (n_folds,)
         The held-out rows' share of the sample weight, by which folds are averaged.
     scoring : str
@@ -131,6 +132,7 @@ class InformationCriteria(Frozen):
     df : ndarray of shape (n_alphas,)
         Degrees of freedom, the intercept included.
     aic, bic, ebic : ndarray of shape (n_alphas,)
+        Infinite for a fit to wide data that is too near interpolation to be rated.
     """
 
     path: Path

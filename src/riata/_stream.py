@@ -4,18 +4,20 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Unpack
 
-import numpy as np
-
+from ._columns import with_columns
 from ._data import Data
-from ._families import Gaussian
+from ._descent import gram_residuals
+from ._frames import by_output
+from ._gram import refuse_row_options
 from ._grid import Grid
-from ._inputs import as_floats, as_real
-from ._moments import moments_of
+from ._inputs import as_real, as_vector
+from ._moments import Moments, moments_of
 from ._options import Options, Settings
-from ._problem import Problem, pose_moments
-from ._results import Fit, Path
+from ._paths import fit_path
+from ._problem import pose_moments
+from ._results import Fit, Path, Schema
 from ._threads import serial_blas
-from ._tracing import trace_one, trace_path
+from ._tracing import trace_one
 
 type Chunks = Iterable[tuple[Any, ...]]
 
@@ -31,8 +33,10 @@ def solve_stream(chunks: Chunks, alpha: float, **options: Unpack[Options]) -> Fi
     **options
         See `Options`.
     """
-    alpha = as_real(alpha, "alpha")
-    return trace_one(_pose(chunks, Settings.of(options))[0], alpha)
+    alpha, settings = as_real(alpha, "alpha"), Settings.of(options)
+    schema, moments, _ = _read(chunks, settings)
+    problem = pose_moments(schema, settings, moments)
+    return with_columns(trace_one(problem, alpha), problem)
 
 
 def path_stream(
@@ -44,25 +48,32 @@ def path_stream(
 ) -> Path:
     """`path` for the chunks of `solve_stream`."""
     Grid(alphas, alpha_min_ratio, (1, 1))  # refuse a bad grid before the stream is used up
-    problem, n_rows = _pose(chunks, Settings.of(options))
-    grid = Grid(alphas, alpha_min_ratio, (n_rows, problem.schema.n_features))
-    return trace_path(problem, grid, max_nonzero)
+    settings = Settings.of(options)
+    schema, moments, n_rows = _read(chunks, settings)
+    grid = Grid(alphas, alpha_min_ratio, (n_rows, schema.n_features))
+    seen = moments if settings.fit_intercept else moments.about_zero()
+    residuals = gram_residuals(seen.xx, seen.xy, seen.yy)
+    with serial_blas(schema.n_features**2):
+        return fit_path(pose_moments(schema, settings, moments), grid, max_nonzero, residuals)
 
 
-def _pose(chunks: Chunks, settings: Settings) -> tuple[Problem, int]:
-    if type(settings.family) is not Gaussian or settings.update == "residual":
-        raise ValueError("a stream needs family='gaussian' and covariance updates")
+def _read(chunks: Chunks, settings: Settings) -> tuple[Schema, Moments, int]:
     if settings.sample_weight is not None or settings.offset is not None:
         raise ValueError("give sample_weight with each chunk, and subtract any offset from its y")
+    refuse_row_options(settings, "needs all the rows, and a stream keeps only gaussian's products")
     schema, moments, n_rows = None, None, 0
-    for X, y, *weight in chunks:
-        total = float(as_floats(weight[0], "sample_weight").sum()) if weight else len(y)
-        if not len(y) or (weight and not np.any(weight[0])):
+    for chunk in chunks:
+        if not isinstance(chunk, (tuple, list)) or len(chunk) not in (2, 3):
+            raise ValueError("each chunk must be (X, y) or (X, y, sample_weight)")
+        X, y, weight = chunk[0], chunk[1], chunk[2] if len(chunk) == 3 else None
+        weights = as_vector(1 if weight is None else weight, "sample_weight", len(y), "row")
+        if not weights.any():
             continue
-        data = Data.of(X, y, replace(settings, sample_weight=weight[0] if weight else None))
+        y = by_output(y, "y", None if schema is None else schema.output_names)
+        data = Data.of(X, y, replace(settings, sample_weight=weight))
         if schema is None:
             schema = data.schema
-            settings.align(schema.feature_names)
+            settings.align(schema.feature_names, schema.output_names)
             if 32 * schema.n_features**2 > settings.memory_budget:
                 raise MemoryError(
                     f"the Gram matrix of {schema.n_features} features exceeds memory_budget"
@@ -71,8 +82,8 @@ def _pose(chunks: Chunks, settings: Settings) -> tuple[Problem, int]:
         if data.schema.n_outputs != schema.n_outputs:
             raise ValueError("y has a different number of columns from one chunk to another")
         with serial_blas(data.design.size):
-            new = replace(moments_of(data, settings), total=total)
+            new = replace(moments_of(data, settings), total=float(weights.sum()))
         moments, n_rows = new if moments is None else moments + new, n_rows + len(y)
     if schema is None or moments is None:
         raise ValueError("the stream has no rows with weight")
-    return pose_moments(schema, settings, moments), n_rows
+    return schema, moments, n_rows

@@ -7,17 +7,19 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ._data import Data
+from ._columns import with_columns
+from ._descent import Descent, row_residuals
 from ._families import Gaussian, NoFiniteIntercept
-from ._folds import make_splits, partition_of
-from ._grid import Grid, next_stop
+from ._folds import make_splits
+from ._grid import Grid
 from ._inputs import Floats, as_count, as_floats, as_real
 from ._moments import Moments, fold_moments
 from ._options import Options, Settings
 from ._posing import pose_any
+from ._preparing import prepare
 from ._problem import Problem, full_gram_pays, pose_moments
 from ._relaxing import relax
-from ._results import Path, join_paths
+from ._results import Fit, Path, join_paths
 from ._scoring import Scorer
 from ._selection import CrossValidation, mean_over_folds
 from ._storage import spare_memory, stored_for_speed
@@ -56,9 +58,10 @@ def cross_validate(
         the weights differ, and returns a loss.
     alphas, alpha_min_ratio, max_nonzero
         As in `path`. If neither of the first two is given and the last alpha wins, the grid is
-        extended by up to two decades.
+        extended by up to two more decades.
     patience : int, optional
-        Stop once the held-out loss has not improved for so many alphas.
+        Stop once the held-out loss has been above its least for so many alphas, unless it is on a
+        plateau that a column has yet to leave.
     **options
         See `Options`. `l1_ratio` may be a sequence: the best one's result is returned, and all
         are in its `alternatives`.
@@ -86,19 +89,19 @@ class Search:
         options: Any = (),
     ) -> None:
         options = dict(options)
-        ratios = options.pop("l1_ratio", None)
-        ratios = as_floats(1.0 if ratios is None else ratios, "l1_ratio").ravel().tolist()
+        ratios = as_floats(options.pop("l1_ratio", 1.0), "l1_ratio").ravel().tolist()
         if not ratios:
             raise ValueError("l1_ratio is an empty list")
         self.settings = settings = Settings.of(options)
-        self.data = data = stored_for_speed(Data.of(X, y, settings), settings)
+        self.data = data = stored_for_speed(prepare(X, y, settings), settings)
         self.candidates = [replace(settings, l1_ratio=as_real(r, "l1_ratio", 0, 1)) for r in ratios]
         self.grid = Grid(alphas, alpha_min_ratio, data.design.shape)
         self.max_nonzero = max_nonzero
         self.patience = None if patience is None else as_count(patience, "patience", 1)
         self.scorer = Scorer(scoring, data, y)
         self.splits = make_splits(cv, groups, data, y, settings.random_state)
-        self.weights = np.array([data.weight[test].sum() for _, test in self.splits])
+        self.weights = np.array([data.weight[test].sum() for test in self.splits.tests])
+        self.trainable = self.splits.trainable(data.weight)
         self.statuses: list[float] = []
         with serial_blas(data.design.size):
             self.moments = self._fold_moments()
@@ -116,10 +119,10 @@ class Search:
             or settings.batch_size
         ):
             return None
-        labels = partition_of(self.splits, n_rows)
+        labels = self.splits.partition()
         if labels is None or 32 * (n_folds + 1) * n_features**2 > settings.memory_budget:
             return None
-        if not all(data.weight[train].any() for train, _ in self.splits):
+        if not all(self.trainable):
             return None
         n_fits = self.grid.count * (n_folds + 1) * len(self.candidates)
         if not full_gram_pays(data, settings, n_fits, 1.0):
@@ -166,6 +169,10 @@ class Search:
         warn_if_short(self.statuses, self.settings.warn)
         if n_rounds := self.data.design.n_rounds:
             results = [replace(r, path=replace(r.path, n_rounds=n_rounds)) for r in results]
+        if not results:
+            raise ValueError(
+                "no refit converged, as when columns separate the classes: add 1 to blends"
+            )
         if len(results) == 1:
             return results[0]
         winner = min(results, key=lambda result: result.mean_loss[result.index_min])
@@ -179,31 +186,39 @@ class Search:
     ) -> list[CrossValidation]:
         n_threads = self.n_parallel_fits()
         each = settings if n_threads == 1 else replace(settings, n_threads=1)
-        whole, *folds = (Run(self, each, k, blends, adapt) for k in range(-1, len(self.splits)))
-        whole.tracer = Tracer(whole.pose(), self.grid, self.max_nonzero)
-        alphas, done, best = whole.tracer.alphas, 0, 0
-        with progress_bar(len(alphas) * (len(folds) + 1), settings.progress) as bar:
-            while (stop := next_stop(best, self.patience, len(alphas))) > done:
+        runs = [Run(self, each, k, blends, adapt) for k in range(-1, len(self.splits))]
+        whole, *folds = runs
+        problem = whole.pose()
+        whole.tracer = Tracer(problem, self.grid, self.max_nonzero)
+        patience = self.patience, self.scorer.follows_deviance
+        descent = Descent(
+            problem, self.grid, whole.tracer.alphas, row_residuals(self.data), *patience
+        )
+        done = 0
+        with progress_bar(0, settings.progress) as bar:
+            while (stop := descent.stop) > done:
+                if bar is not None:
+                    bar.total = len(descent.alphas) * len(runs)
                 if self.max_nonzero is not None:  # it decides how far the folds go
-                    whole.advance(alphas, stop, bar)
+                    whole.advance(descent.alphas, stop, bar)
                     stop = whole.done
-                advance = partial(Run.advance, alphas=alphas, stop=stop, bar=bar)
-                map_threads(advance, [whole, *folds], n_threads)
-                if (stop := min(run.done for run in [whole, *folds])) == 0:
+                advance = partial(Run.advance, alphas=descent.alphas, stop=stop, bar=bar)
+                map_threads(advance, runs, n_threads)
+                if (done := min(run.done for run in runs)) == 0:
                     raise ValueError("max_nonzero is exceeded at the first alpha")
-                losses = np.array([np.concatenate(fold.losses, -1)[..., :stop] for fold in folds])
-                mean = mean_over_folds(losses[:, 0], self.weights)
-                if np.isnan(mean).all():
-                    raise ValueError(f"scoring={self.scorer.name!r} is undefined in every fold")
-                done, best = stop, int(np.nanargmin(np.fmin.reduce(mean)))
-                if any(run.ended for run in [whole, *folds]):
+                losses = np.array([np.concatenate(fold.losses, -1)[..., :done] for fold in folds])
+                self.scorer.require_defined(losses[:, 0], "in every fold")
+                for blend, place in {pair for run in runs for pair in run.without_refit}:
+                    losses[..., blend, place : place + 1] = np.nan
+                least = np.fmin.reduce(mean_over_folds(losses[:, 0], self.weights))
+                if any(run.ended for run in runs) or np.isnan(least).all():
                     break
-                if best == len(alphas) - 1 and self.grid.is_default:
-                    alphas = self.grid.extended(alphas)
-        self.statuses += [status for run in [whole, *folds] for status in run.statuses]
+                descent.review(done, whole.last_fit, least)
+                descent.pass_edge(least)
+        self.statuses += [status for run in runs for status in run.statuses]
         return [
             CrossValidation(
-                join_paths([paths[b] for paths in whole.paths], done),
+                with_columns(join_paths([paths[b] for paths in whole.paths], done), problem),
                 losses[:, 0, b].copy(),
                 losses[:, 1, b].copy(),
                 self.weights,
@@ -212,6 +227,7 @@ class Search:
                 blend,
             )
             for b, blend in enumerate(blends)
+            if not np.isnan(losses[:, 0, b]).all()
         ]
 
 
@@ -228,6 +244,8 @@ class Run:
     def __post_init__(self) -> None:
         self.tracer: Tracer | None = None
         self.last_coef: Callable[[], Floats] | None = None
+        self.last_fit: Fit  # of the run on all rows
+        self.without_refit: list[tuple[int, int]] = []  # places among the blends and the alphas
         self.done, self.ended = 0, False
         self.paths: list[list[Path]] = []
         self.losses: list[Floats] = []  # each is (held-out or training, blend, alpha)
@@ -244,20 +262,20 @@ class Run:
         if stop <= self.done or self.ended:
             return
         search, first = self.search, self.done
-        train, test = search.splits[self.fold]
-        if self.fold >= 0 and not search.data.weight[train].any():
+        if self.fold >= 0 and not search.trainable[self.fold]:
             self.losses.append(np.full((2, len(self.blends), stop - first), np.nan))
             self.done = stop
             return
         tracer = self.tracer or Tracer(
-            self.pose(), alphas, search.max_nonzero if self.fold < 0 else None
+            self.pose(), alphas[first:], search.max_nonzero if self.fold < 0 else None
         )
         known = tracer.size
         tracer.alphas = alphas[first - known :]
         tracer.advance(known + stop - first, bar)
         self.done, self.ended = first + tracer.size - known, tracer.ended
-        # Without patience, free the solver's memory. Should the grid grow, resume from `last_coef`.
-        self.tracer = tracer if search.patience is not None or self.done == first else None
+        # At the grid's end, free the solver's memory. If the grid grows, resume from `last_coef`.
+        pauses = search.patience is not None and self.done < len(alphas)
+        self.tracer = tracer if pauses or self.done == first else None
         by_moments = search.moments is not None and search.scorer.follows_deviance
         if by_moments and self.fold >= 0 and self.blends == (1.0,) and self.done > first:
             self._score_by_moments(*tracer.dense(known))
@@ -267,9 +285,17 @@ class Run:
         self.last_coef = lambda: path[-1].coef
         paths, null_loss = relax(tracer, path, self.blends), tracer.solver.null_loss
         del tracer
+        for b, blended in enumerate(paths):
+            if self.blends[b] < 1:
+                self.without_refit += [
+                    (b, first + k) for k in np.flatnonzero(~blended.converged).tolist()
+                ]
         if self.fold < 0:
             self.paths.append(paths)
+            if len(path):
+                self.last_fit = path[-1]
         else:
+            train, test = search.splits[self.fold]
             scores = [self._score(path, train, test, null_loss) for path in paths]
             self.losses.append(np.stack(scores, axis=1))
 
@@ -277,7 +303,7 @@ class Run:
         scorer, deviance = self.search.scorer, 2 * null_loss * (1 - path.deviance_ratio)
         is_known = scorer.follows_deviance and not np.isnan(deviance).any()
         training = scorer.from_deviance(deviance) if is_known else scorer.score(path, train)
-        return np.array([scorer.score(path, test), training])
+        return np.array([scorer.held_out(path, train, test), training])
 
     def _score_by_moments(self, coef: Floats, intercept: Floats, summary: Floats) -> None:
         assert self.search.moments is not None
