@@ -178,7 +178,7 @@ def survival(n=120):
 COX_RISK = """
 f <- data.frame(d)
 fit <- survival::coxph(survival::Surv(V1, V2) ~ V4 + V5 + V6 + V7 + offset(V3), f, ties = "breslow")
-cat(format(predict(fit, type = "risk"), digits = 12))
+cat(format(predict(fit, f, type = "risk"), digits = 12))
 """
 
 
@@ -196,10 +196,10 @@ def test_the_mean_training_row_has_a_hazard_of_one(storage):
     X[:, 0] += 2010
     weight, offset = rng.integers(0, 3, 120), rng.uniform(3, 4, 120)
     options = dict(family="cox", sample_weight=weight, offset=offset, alphas=[0.2, 0.02])
-    row, shift = np.average(X, 0, weight)[None], np.average(offset, 0, weight)
+    row = np.average(X, 0, weight)[None]
     for path in riata.path(storage(X), y, **options), riata.cross_validate(X, y, **options).path:
-        assert_allclose(path.predict(row, shift), 1, rtol=1e-9)
-        assert_allclose(path[-1].predict(row, shift), 1, rtol=1e-9)
+        assert_allclose(path.predict(row, 0), 1, rtol=1e-9)
+        assert_allclose(path[-1].predict(row, 0), 1, rtol=1e-9)
         assert_allclose(path[-1].predict(X, 0, kind="link"), X @ path[-1].coef)
         assert path[-1].coef[0] > 0.5 and not path.intercept.any()
 

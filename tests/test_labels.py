@@ -6,6 +6,7 @@ import sys
 from decimal import Decimal
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -164,8 +165,9 @@ def test_a_column_that_is_not_numbers_is_named(frame, cause):
 
 
 def test_a_lazy_frame_is_refused():
-    with pytest.raises(ValueError, match="collect"):
-        riata.solve(pl.from_pandas(X).lazy(), TARGET, 0.1)
+    for frame in pl.from_pandas(X).lazy(), dd.from_pandas(X, 2):
+        with pytest.raises(ValueError, match=r"collect\(\) or compute"):
+            riata.solve(frame, TARGET, 0.1)
 
 
 def test_sparse_columns_stay_sparse_beside_a_dense_one():

@@ -47,7 +47,7 @@ MODEL = {  # the options that change the minimiser
     "offset": X[:, 0] / 2,
     "penalty_factor": 1 + np.arange(8),
     "lower": 0.1,
-    "upper": -0.1,
+    "upper": 0.0,
     "feature_groups": np.arange(8) // 4,
     "penalty": doubled,
     "dropout": 0.3,

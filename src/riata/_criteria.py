@@ -79,15 +79,16 @@ def _leaves_half(df_share: Floats) -> np.ndarray:
 
 
 def _dispersion(path: Path, data: Data, df_share: Floats) -> float | None:
-    """One estimate for the whole path, from the fit that generalised cross-validation picks."""
-    estimates = []
+    """One estimate for the whole path, from the fit with the least n log(estimate) + log(n) df."""
+    estimates, n = [], int(np.count_nonzero(data.weight))
     for k in np.flatnonzero(_leaves_half(df_share)).tolist():
         estimate = path.family.dispersion(data.y, data.link(path[k]), data.weight)
         if estimate is None:
             return None
-        left = max(1 - df_share[k], 1 / len(data.weight))
-        estimates.append((estimate / left**2, estimate / left))
-    return max(min(estimates)[1], TINY)
+        estimate = max(estimate, TINY)
+        unbiased = estimate / max(1 - df_share[k], 1 / n)
+        estimates.append((np.log(estimate) + np.log(n) * df_share[k], unbiased))
+    return min(estimates)[1]
 
 
 def _count_trials(data: Data, y: Any, settings: Settings) -> float:

@@ -52,13 +52,11 @@ class Data:
             classes,
             design.feature_names,
             outputs if several else None,
+            settings.offset is not None,
         )
         settings.align(schema.feature_names, schema.output_names)
         weight, uniform = _row_weights(settings.sample_weight, family.trials(y), n_rows)
-        offset = settings.offset
-        if offset is not None:
-            offset = schema.read_offset(offset, n_rows)
-            schema = replace(schema, mean_offset=float(offset[0] @ weight))
+        offset = schema.read_offset(settings.offset, n_rows) if schema.has_offset else None
         return cls(design, schema, encoded, weight, uniform, offset, index=index)
 
     @property

@@ -119,7 +119,7 @@ def _deal_groups(counts: Floats, order: np.ndarray, n_folds: int) -> np.ndarray:
 
 
 def _as_split(pair: Any, n_rows: int) -> tuple[np.ndarray | None, np.ndarray]:
-    if not np.iterable(pair) or len(pair) != 2:
+    if not hasattr(pair, "__len__") or len(pair) != 2:
         raise ValueError("cv must give at least one split, and each as a (train, test) pair")
     train, test = (_as_rows(rows, n_rows) for rows in pair)
     is_the_rest = (np.bincount(np.append(train, test), minlength=n_rows) == 1).all()

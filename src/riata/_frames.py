@@ -22,14 +22,14 @@ def as_frame(value: Any, name: str) -> nw.DataFrame[Any] | None:
     """None if it is no data frame. Arrays are turned away without loading narwhals."""
     if not hasattr(type(value), "columns"):
         return None
+    if hasattr(type(value), "collect") or hasattr(type(value), "compute"):
+        raise ValueError(f"{name} is a lazy frame: call its collect() or compute() first")
     try:
         frame = nw.from_native(value, pass_through=True)
         if frame is value and hasattr(value, "to_struct_array"):  # an Arrow record batch
             frame = nw.from_arrow(value, backend="pyarrow")
     except nw.exceptions.DuplicateError as error:
         raise ValueError(f"{name} has repeated column names. {error}") from None
-    if isinstance(frame, nw.LazyFrame):
-        raise ValueError(f"{name} is a lazy frame: call its collect() or compute() first")
     return frame if isinstance(frame, nw.DataFrame) else None
 
 

@@ -55,7 +55,7 @@ class Schema:
     classes: np.ndarray | None = None
     feature_names: tuple[Any, ...] | None = None
     output_names: tuple[Any, ...] | None = None
-    mean_offset: float | None = None  # None if the model was fitted without an offset
+    has_offset: bool = False
     columns: Columns | None = None
 
     @property
@@ -97,14 +97,13 @@ class Schema:
             raise ValueError(f"kind='class' needs a family with classes, not {self.family!r}")
         if offset is not None:
             common_index(index_of(X), offset=offset)
-        elif self.mean_offset is not None:
+        elif self.has_offset:
             raise ValueError(
                 "the model was fitted with an offset, so predict needs the new rows' offset. "
                 "Pass offset=0 to predict without it, such as rates for unit exposure"
             )
         if kind == "response" and self.family.name == "cox" and self.columns is not None:
-            mean_link = coef[:, self.columns.used] @ self.columns.mean + (self.mean_offset or 0)
-            intercept = intercept - mean_link
+            intercept = intercept - coef[:, self.columns.used] @ self.columns.mean
         used = None
         if sp.issparse(coef):
             used, coef = used_columns(coef, self.n_features)
