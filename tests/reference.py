@@ -13,6 +13,7 @@ from scipy.special import expit, huber, logsumexp, softmax, xlogy
 
 import riata
 
+HUBER = riata.Huber(1.345)
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
@@ -74,7 +75,7 @@ def simulate(kind="gaussian", n=60, p=12, seed=0):
         ],
         "multinomial": lambda: np.r_[0, 1, 2, (eta + rng.gumbel(size=(n, 3))).argmax(axis=1)[3:]],
     }[kind]()
-    return X, y, "gaussian" if kind == "multitask" else kind
+    return X, y, {"multitask": "gaussian", "huber": HUBER}.get(kind, kind)
 
 
 def cox_loss_and_slope(y, eta, s, efron):
@@ -101,7 +102,7 @@ def loss_and_slope(family, y, eta, s):
         slope = expit(eta) - y
     elif family == "poisson":
         rows, slope = np.exp(eta) - y * eta - y + xlogy(y, y), np.exp(eta) - y
-    elif family == "huber":
+    elif family == HUBER:
         rows, slope = huber(1.345, y - eta), np.clip(eta - y, -1.345, 1.345)
     elif family == "squared_hinge":
         short = np.maximum(1 - (2 * y - 1) * eta, 0)
@@ -147,24 +148,28 @@ class Reference:
             squares = np.broadcast_to(squares.sum(axis=0), squares.shape)
         return np.sqrt(squares)[:, self.group]
 
-    def _evaluate(self, coef, intercept, alpha):
-        W = np.atleast_2d(coef)
-        eta = self.X @ W.T + intercept + self.offset
-        loss, slope = loss_and_slope(self.family, self.y, eta, self.s)
+    def _loss(self, coef, intercept):
+        eta = self.X @ np.atleast_2d(coef).T + intercept + self.offset
+        return loss_and_slope(self.family, self.y, eta, self.s)
+
+    def _terms(self, coef, alpha):
         strength = alpha * np.where(np.isinf(self.factor), 0, self.factor)[self.group]
         l1 = strength * self.ratio * np.sqrt(np.bincount(self.group))[self.group]
         l2 = strength * (1 - self.ratio) + self.ridge / self.scale**2
-        U = W * self.scale
+        U = np.atleast_2d(coef) * self.scale
         norms = self._block_norms(U)
-        return loss, slope, U, U / np.where(norms > 0, norms, 1), l1, l2
+        return U, U / np.where(norms > 0, norms, 1), l1, l2
+
+    def penalty(self, coef, alpha):
+        U, direction, l1, l2 = self._terms(coef, alpha)
+        return (l1 * U * direction + l2 * U**2 / 2).sum()
 
     def objective(self, coef, intercept, alpha):
-        loss, _, U, direction, l1, l2 = self._evaluate(coef, intercept, alpha)
-        return loss + (l1 * U * direction + l2 * U**2 / 2).sum()
+        return self._loss(coef, intercept)[0] + self.penalty(coef, alpha)
 
     def violation(self, coef, intercept, alpha):
         """The largest breach of the optimality conditions."""
-        _, slope, U, direction, l1, l2 = self._evaluate(coef, intercept, alpha)
+        slope, (U, direction, l1, l2) = self._loss(coef, intercept)[1], self._terms(coef, alpha)
         W, excluded = np.atleast_2d(coef), np.isinf(self.factor)[self.group]
         assert (self.lower <= W).all() and (self.upper >= W).all() and not W[:, excluded].any()
         pull = -(self.X.T @ slope).T / self.scale - l2 * U - l1 * direction

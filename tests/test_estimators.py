@@ -488,3 +488,12 @@ def test_untidy_read_only_input_is_left_alone(name):
     model = getattr(riata, name)()
     assert_allclose(clone(model).fit(untidy, y, weight).coef_, model.fit(X, y, weight).coef_, 1e-6)
     assert untidy.nnz == 2 * X.size
+
+
+@pytest.mark.parametrize("model", [riata.GLM, riata.GLMCV])
+def test_a_cox_estimators_hazard_is_relative_to_the_mean_row(model):
+    X, y, _ = simulate("cox")
+    X[:, 0] += 1e4
+    fitted = model(family="cox").fit(X, y[:, :2])
+    assert fitted.coef_[0] != 0
+    assert_allclose(fitted.predict(X), np.exp((X - X.mean(axis=0)) @ fitted.coef_))

@@ -392,7 +392,7 @@ def test_small_blocks_turn_until_they_are_exact(penalty, update, seed):
     else:
         fit = riata.solve(X, Y[:, 0], 0.03, feature_groups=np.arange(1000) // 4, **options)
     assert fit.converged
-    assert fit.gap < 1e-14
+    assert fit.kkt_residual == 0 and fit.gap < 1e-11 * fit.objective  # its allowance for rounding
 
 
 @pytest.mark.parametrize("seed", range(12))

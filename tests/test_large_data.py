@@ -71,7 +71,7 @@ def test_dask_matches_memory_on_the_local_scheduler(kind, p, extra, sparse):
     array = chunked(X, sparse)
     path = riata.path(array, da.from_array(y, 70), 4, 0.1, **options)
     assert_same_path(path, riata.path(X, y, 4, 0.1, **options))
-    assert_allclose(path.predict(array), path.predict(X))
+    assert_allclose(path.predict(array, 0), path.predict(X, 0))
     objective = Reference(X, y, **options).objective(
         path[-1].coef, path[-1].intercept, path.alphas[-1]
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,25 +11,29 @@ from numpy.typing import NDArray
 from ._data import Data
 from ._design import Design
 from ._families import Gaussian
+from ._fits import STATUS
 from ._frames import by_output
 from ._gram import as_gram, gram_settings, least_yy, require_consistent
 from ._inputs import Floats, as_array, as_floats, as_vector, as_weights
 from ._labels import by_label, common_index, index_of
 from ._moments import gram_cost, gram_matrix
 from ._options import Options, Settings
-from ._problem import Problem, dropout_ridge, pose_gram, row_cost, share_entering
+from ._penalties import column_factors
+from ._problem import Problem, dropout_ridge, pose, pose_gram, row_cost, share_entering
 from ._results import Model, Schema
 from ._storage import stored_for_speed
 from ._threads import map_threads, serial_blas, thread_count
-from ._tracing import progress_bar, warn_if_short
+from ._tracing import Tracer, progress_bar, warn_if_short
 from ._views import Statistics, centre_rows, correlate, view_of
 from .core import loss
 from .core.batch import solve_range
 from .core.gram import GramLoss
 from .core.matrix import View
 from .core.monitor import Monitor
-from .core.newton import Status
+from .core.certificate import Status
 from .core.solve import Solver
+
+IN_DOUBT = Status.STALLED, Status.IMPRECISE, Status.DEPENDENT
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,6 +112,12 @@ def solve_many(
     y = data.y_less_offset
     y, y_shift = centre_rows(y, weight) if settings.fit_intercept else (y, 0.0)
     schema, alphas = replace(data.schema, n_outputs=None), _as_alphas(alpha, data.schema)
+
+    def rows(k: int) -> Data:
+        own = weight[k] if own_weights else weight
+        is_uniform = bool(own.min() == own.max())
+        return Data(data.design, schema, data.y_less_offset[k : k + 1], own, is_uniform, None)
+
     with serial_blas(data.design.size * n_problems):
         view, design, shift = view_of(data, settings, None)
         xy = None
@@ -126,12 +137,13 @@ def solve_many(
                 ridge = dropout_ridge(settings, own, shift)
                 return own, loss.Gaussian(y[k : k + 1], weight[k], False), ridge
 
-            return _run(problem, parts, alphas, leave_out, n_rows * p)
+            return _run(problem, parts, alphas, leave_out, n_rows * p, rows)
         centre, yy = Statistics.of(view).centre, y * y @ weight
         problem = pose_gram(schema, settings, gram_matrix(data, view, settings), xy, 0.0)
+        problem.rows = partial(rows, 0)
         problem.y_shift, problem.x_shift = y_shift, centre if shift is None else centre + shift
         problem.ridge = dropout_ridge(settings, view, shift)
-        return _run(problem, _gram_parts(problem, xy, yy), alphas, leave_out, p)
+        return _run(problem, _gram_parts(problem, xy, yy), alphas, leave_out, p, rows)
 
 
 def solve_many_gram(
@@ -147,11 +159,12 @@ def solve_many_gram(
     problem = pose_gram(replace(schema, n_outputs=None), settings, xx, xy, 0.0)
     problem.excess, alphas = 0.0 if yy is None else None, _as_alphas(alpha, schema)
     with serial_blas(xx.size):
-        batch = _run(problem, _gram_parts(problem, xy, squares), alphas, leave_out, len(xx))
+        batch = _run(problem, _gram_parts(problem, xy, squares), alphas, leave_out, xx.shape[0])
     require_consistent(None if yy is None else squares, batch.objective)
     return batch if yy is not None else replace(batch, objective=batch.objective - squares / 2)
 
 
+type Rows = Callable[[int], Data] | None
 type Parts = Callable[[int], tuple[View, loss.Loss, Floats | None]]
 
 
@@ -200,7 +213,22 @@ def _as_left_out(value: Any, problem: Problem, n_problems: int) -> np.ndarray:
     return np.ascontiguousarray(columns, np.intp)
 
 
-def _run(problem: Problem, parts: Parts, alphas: Floats, leave_out: Any, size: int) -> Batch:
+def _alone(
+    problem: Problem, parts: Parts, rows: Rows, k: int, left_out: Any, start: Floats
+) -> Problem:
+    """Problem k of a batch, in a form that can go to a more stable backend."""
+    (view, _, ridge), p = parts(k), problem.schema.n_features
+    settings = replace(problem.settings, coef_init=start, progress=False)
+    if left_out is not None and left_out[k] >= 0:
+        factor = np.where(np.arange(p) == left_out[k], np.inf, column_factors(settings, p))
+        settings = replace(settings, penalty_factor=factor)
+    if rows is not None:
+        return pose(rows(k), settings)
+    single: Any = dict(view=view, make_loss=lambda: parts(k)[1], ridge=ridge, settings=settings)
+    return replace(problem, schema=replace(problem.schema, n_outputs=None), **single)
+
+
+def _run(problem: Problem, parts: Parts, alphas: Floats, leave_out: Any, size: int, rows: Rows = None) -> Batch:
     """`size` is about the numbers that one problem holds before it is solved."""
     settings, p, n_problems = problem.settings, problem.schema.n_features, len(alphas)
     if settings.joint:
@@ -236,6 +264,10 @@ def _run(problem: Problem, parts: Parts, alphas: Floats, leave_out: Any, size: i
     intercept += problem.y_shift
     if problem.x_shift is not None:
         intercept -= coef @ problem.x_shift
+    for k in np.flatnonzero(np.isin(summaries[:, STATUS], IN_DOUBT)).tolist():
+        tracer = Tracer(_alone(problem, parts, rows, k, left_out, coef[k]), alphas[k : k + 1])
+        tracer.advance(1)
+        (coef[k],), (intercept[k],), (summaries[k],) = tracer.dense()
     objective, _, gap, kkt_residual, n_iter, status = summaries.T.copy()
     warn_if_short(status.tolist(), settings.warn)
     outcome = objective, gap, kkt_residual, status == Status.CONVERGED, n_iter.astype(np.intp)

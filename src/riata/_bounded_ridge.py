@@ -40,7 +40,8 @@ class DualNewton:
         if not problem.is_wide_ridge() or type(settings.family) is not Gaussian:
             return None
         n, p = problem.data.design.shape
-        if p < 2 * n or settings.coef_init is not None or not settings.max_iter:
+        is_started = settings.coef_init is not None or not settings.max_iter
+        if p < 2 * n or len(problem.data.y) > 1 or is_started:
             return None
         bounds, factor = column_bounds(settings, p), column_factors(settings, p)
         return cls(problem, bounds, factor) if bounds and factor.all() else None

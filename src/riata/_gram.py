@@ -3,9 +3,11 @@
 from typing import Any, Unpack
 
 import numpy as np
+import scipy.sparse as sp
 
 from ._columns import with_columns
 from ._descent import Residuals, gram_residuals
+from ._design import Design
 from ._frames import column_names
 from ._grid import Grid
 from ._inputs import Floats, as_floats, as_numbers, as_real
@@ -17,6 +19,8 @@ from ._results import Fit, Path, Schema
 from ._threads import serial_blas
 from ._tracing import trace_one
 
+SPARSE_BELOW = 0.02  # of Q's entries; with more, covariance updates on a dense copy are quicker
+
 
 def solve_gram(Q: Any, q: Any, alpha: float, yy: Any = None, **options: Unpack[Options]) -> Fit:
     """Minimise ``w @ Q @ w / 2 - q @ w + yy / 2`` plus the penalty.
@@ -25,7 +29,7 @@ def solve_gram(Q: Any, q: Any, alpha: float, yy: Any = None, **options: Unpack[O
 
     Parameters
     ----------
-    Q : array of shape (n_features, n_features)
+    Q : array or sparse matrix of shape (n_features, n_features)
         ``X.T @ X / n``: symmetric and positive semi-definite.
     q : array of shape (n_features,) or (n_features, n_outputs)
         ``X.T @ y / n``. If Q is a frame, labelled rows of Q and q are matched to its columns.
@@ -79,30 +83,44 @@ def refuse_row_options(settings: Settings, reason: str) -> None:
         settings.refuse(reason, "update")
 
 
-def as_gram(Q: Any, q: Any, settings: Settings) -> tuple[Floats, Floats, Schema]:
+def as_gram(Q: Any, q: Any, settings: Settings) -> tuple[Any, Floats, Schema]:
     """Q, exactly symmetric; and q with one row per output. It aligns `settings` with them."""
     names, outputs = column_names(Q, "Q"), column_names(q, "q")
     Q, q = by_label(Q, "Q", names, "its own columns"), by_label(q, "q", names, "Q's columns")
     settings.align(names, outputs)
-    given = as_numbers(Q, "Q")
-    xx, xy = np.require(as_floats(given, "Q"), requirements="A"), as_floats(q, "q")
-    if xx.ndim != 2 or xx.shape[0] != xx.shape[1] or not xx.size:
-        raise ValueError(f"Q must be a square matrix; its shape is {xx.shape}")
-    if xy.ndim not in (1, 2) or len(xy) != len(xx) or not xy.size:
-        raise ValueError(f"q must have one row per row of Q, {len(xx)}; its shape is {xy.shape}")
-    diagonal, xy = xx.diagonal(), np.array(xy.T, order="C", ndmin=2)
+    xx, xy = _as_symmetric(Q), as_floats(q, "q")
+    diagonal, p = xx.diagonal(), xx.shape[0]
+    if xy.ndim not in (1, 2) or len(xy) != p or not xy.size:
+        raise ValueError(f"q must have one row per row of Q, {p}; its shape is {xy.shape}")
+    xy = np.array(xy.T, order="C", ndmin=2)
     if diagonal.min() <= 0:
-        if diagonal.min() < 0 or xx[diagonal == 0].any():
+        if diagonal.min() < 0 or abs(xx[diagonal == 0]).sum():
             raise ValueError("Q is not positive semi-definite: see its diagonal")
         if xy[:, diagonal == 0].any():
             raise ValueError("the problem is unbounded: q is not zero where Q's diagonal is")
-    if not (xx.flags.forc and np.array_equal(xx, xx.T)):
-        rounding = 1e-4 if given.dtype == np.float32 else 1e-8
-        if (abs(xx - xx.T) > rounding * np.sqrt(np.outer(diagonal, diagonal))).any():
-            raise ValueError("Q is not symmetric")
-        xx = (xx + xx.T) / 2
     n_outputs = len(xy) if np.ndim(q) == 2 else None
-    return xx, xy, Schema(settings.family, len(xx), n_outputs, None, names, outputs)
+    return xx, xy, Schema(settings.family, p, n_outputs, None, names, outputs)
+
+
+def _as_symmetric(Q: Any) -> Any:
+    """An array or, if Q is sparse and mostly empty, CSC."""
+    is_sparse = sp.issparse(Q) and Q.ndim == 2 and Q.nnz < SPARSE_BELOW * Q.shape[0] ** 2
+    if is_sparse:
+        given = Design.of(Q).values
+        xx: Any = sp.csc_array(given, dtype=np.float64)
+        as_floats(xx.data, "Q")
+    else:
+        given = as_numbers(Q, "Q")
+        xx = np.require(as_floats(given, "Q"), requirements="A")
+    if xx.ndim != 2 or xx.shape[0] != xx.shape[1] or not xx.shape[0]:
+        raise ValueError(f"Q must be a square matrix; its shape is {xx.shape}")
+    if not is_sparse and xx.flags.forc and np.array_equal(xx, xx.T):
+        return xx
+    scale = 1 / np.sqrt(abs(xx.diagonal()) + 1e-300)
+    rounding = 1e-4 if given.dtype == np.float32 else 1e-8
+    if (abs(xx - xx.T) * scale * scale[:, None]).max() > rounding:
+        raise ValueError("Q is not symmetric")
+    return (xx + xx.T) / 2
 
 
 def least_yy(xx: Floats, xy: Floats) -> Floats:

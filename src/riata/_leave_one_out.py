@@ -270,7 +270,7 @@ def _forms_by_entries(rows: WeightedRows) -> float:
 
 
 def leave_one_out_fits(
-    rows: WeightedRows, alphas: Floats, rough: bool
+    rows: WeightedRows, alphas: Floats
 ) -> RidgeFactors | RidgeSpectrum:
     """Whichever takes fewer nanoseconds."""
     size, (n, p), design = len(rows.gram), rows.design.shape, rows.design

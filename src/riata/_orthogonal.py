@@ -23,7 +23,7 @@ from .core.point import Point
 
 EPSILON = np.finfo(float).eps
 MOST_NEWTON_STEPS = 100
-MOST_REFINEMENTS = 30  # steps in a row that leave the support as it is
+MOST_REFINEMENTS = 100  # steps in a row that leave the support as it is
 LEAST_GROWTH = 100  # variables that may join at once
 MOST_VARIABLES = 3000  # each change of the support takes seconds with so many
 
@@ -48,21 +48,32 @@ class PivotedQR:
 
     def null_basis(self) -> Floats:
         """A row for each dependent column, which combines the normalised columns to 0."""
-        mixtures = self.divide(self.R[:, self.rank :]).T
-        mixtures[abs(mixtures) < self.least] = 0
+        basic, dependent = self.R[:, : self.rank], self.R[:, self.rank :].T
+        mixtures = self.divide(dependent.T).T
+        # An entry that is only rounding would let a long null step move a penalised coefficient.
+        errors = self.least * np.linalg.norm(self.divide(np.eye(self.rank)), axis=1)
+        for mixture, column in zip(mixtures, dependent, strict=True):
+            if not (kept := abs(mixture) > errors).all():
+                fewer = np.zeros(self.rank)
+                fewer[kept] = np.linalg.lstsq(basic[:, kept], column, rcond=EPSILON)[0]
+                if np.linalg.norm(basic @ fewer - column) <= self.least * (1 + abs(fewer).sum()):
+                    mixture[:] = fewer
         return np.hstack([-mixtures, np.eye(len(mixtures))])[:, np.argsort(self.order)]
 
 
 def newton_direction(
-    R: Floats, residual: Floats, slope: Floats, hessian: Floats, n_rows: int
+    R: Floats, residual: Floats, slope: Floats, hessian: Floats, shifts: Floats, n_rows: int
 ) -> tuple[Floats, float]:
     """Minimise |R d - residual|**2 / 2 + slope @ d + d @ hessian @ d / 2. Return d and 1.
 
-    If that falls without end, return a ray along which it does, and infinity.
+    If that falls without end, return a ray along which it does, and infinity. The rows of `shifts`
+    are disjoint null vectors of R that are known exactly.
     """
     # In these coordinates R's dependent columns are exactly 0, so they see the penalty alone.
-    factor, m = PivotedQR(R, n_rows), len(slope)
-    change = np.vstack([np.eye(m)[factor.basic], factor.null_basis()]).T / factor.norms[:, None]
+    others = np.delete(np.eye(len(slope)), shifts.argmax(axis=1), axis=0)
+    factor = PivotedQR(R @ others.T, n_rows)
+    change = np.vstack([np.eye(len(others))[factor.basic], factor.null_basis()]) / factor.norms
+    change = np.vstack([change @ others, shifts]).T
     images = R @ change
     images[:, factor.rank :] = 0
     stacked = PivotedQR(np.vstack([images, _root(hessian) @ change]), n_rows)
@@ -77,7 +88,7 @@ def newton_direction(
 
 def _root(matrix: Floats) -> Floats:
     """S with S.T @ S = matrix, which is semi-definite and may be in any units."""
-    scale = np.sqrt(np.maximum(matrix.diagonal(), 1e-300))
+    scale = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))
     factor, pivots, rank, _ = lapack.dpstrf(matrix / scale / scale[:, None], tol=1e-12)
     return np.triu(factor[:rank])[:, np.argsort(pivots)] * scale
 
@@ -179,6 +190,9 @@ class Restriction:
             if smooth.any():
                 w, change = self.step_on_support(alpha, w, R, residual, smooth)
                 residual = residual - change
+                # A group that heads for 0 only shrinks, until its curvature is all rounding.
+                is_negligible = point.block_totals(length * abs(w)) < 1e-3 * noise
+                w = np.where(is_negligible, point.prox(0, 0 * w, curvature), w)
                 if not np.array_equal(point.is_smooth(alpha, w), smooth):
                     continue
             g = residual @ R
@@ -202,8 +216,11 @@ class Restriction:
         point, direction = self.point, np.zeros(len(w))
         slope = point.subgradient(alpha, w, residual @ R)[smooth]
         hessian = point.hessian(alpha, w)[np.ix_(smooth, smooth)]
+        K, places = len(self.offset), self.place[smooth]
+        complete = np.flatnonzero((np.bincount(places) == K) & (len(self.contrasts) < K))
+        shifts = 1.0 * (complete[:, None] == places)  # of all the classes of one column
         direction[smooth], length = newton_direction(
-            R[:, smooth], residual, slope, hessian, len(self.X)
+            R[:, smooth], residual, slope, hessian, shifts, len(self.X)
         )
         image = R @ direction if length == 1 else 0 * residual
         highest = point.value(alpha, w) * (1 + 1e-13)

@@ -20,7 +20,7 @@ from ._results import Schema
 from ._storage import spare_memory, stored_for_speed
 from ._views import Statistics, centre_rows, correlate, monitor_for, view_of
 from .core import loss
-from .core.gram import GramLoss, GramMatrix
+from .core.gram import GramLoss, GramMatrix, SparseGramMatrix
 from .core.matrix import View
 from .core.monitor import Monitor
 from .core.penalty import Penalty
@@ -226,8 +226,8 @@ def pose_moments(
     return problem
 
 
-def pose_gram(schema: Schema, settings: Settings, xx: Floats, xy: Floats, yy: float) -> Problem:
-    matrix = GramMatrix(xx)
+def pose_gram(schema: Schema, settings: Settings, xx: Any, xy: Floats, yy: float) -> Problem:
+    matrix = (GramMatrix if type(xx) is np.ndarray else SparseGramMatrix)(xx)
     probe = xy[0] if len(xy) == 1 else None
     view = View(matrix, None, True, probe, False, settings.standardize, Monitor())
     problem = Problem(schema, settings, view, partial(GramLoss, matrix, xy, yy))

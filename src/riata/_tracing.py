@@ -222,15 +222,6 @@ def trace_one(problem: Problem, alpha: float) -> Fit:
     return fit
 
 
-def trace_path(problem: Problem, grid: Grid, max_nonzero: int | None) -> Path:
-    with serial_blas(problem.schema.n_features**2):
-        tracer = Tracer(problem, grid, max_nonzero)
-        tracer.run()
-        path, statuses = tracer.path()
-    warn_if_short(statuses, problem.settings.warn)
-    return path
-
-
 def progress_bar(total: int, wanted: bool) -> AbstractContextManager[Any]:
     if not wanted:
         return nullcontext()

@@ -133,16 +133,23 @@ class Search:
         """A fold's problem; -1 gives the one on all rows."""
         data = self.data
         if self.moments is not None:
-            return pose_moments(data.schema, settings, self.moments[fold][0])
+            rows = partial(self._training_rows, fold)
+            return pose_moments(data.schema, settings, self.moments[fold][0], rows)
         if fold < 0:
             return pose_any(data, settings, self.grid.count, self.grid.lowest)
-        data = data.reweighted(np.bincount(self.splits[fold][0], minlength=len(data.weight)))
+        data = self._training_rows(fold)
         if self._copies_folds(settings):
             data = data.of_weighted_rows()
         try:
             return pose_any(data, settings, self.grid.count, self.grid.lowest)
         except NoFiniteIntercept:
             return pose_any(replace(data, y=settings.family.soften(data.y)), settings)
+
+    def _training_rows(self, fold: int) -> Data:
+        if fold < 0:
+            return self.data
+        counts = np.bincount(self.splits[fold][0], minlength=len(self.data.weight))
+        return self.data.reweighted(counts)
 
     def _copies_folds(self, settings: Settings) -> bool:
         """Whether a fit will copy most columns anyway, and so gains by shedding held-out rows."""
@@ -277,6 +284,7 @@ class Run:
         pauses = search.patience is not None and self.done < len(alphas)
         self.tracer = tracer if pauses or self.done == first else None
         by_moments = search.moments is not None and search.scorer.follows_deviance
+        by_moments = by_moments and tracer.present is tracer.problem  # or they lost their digits
         if by_moments and self.fold >= 0 and self.blends == (1.0,) and self.done > first:
             self._score_by_moments(*tracer.dense(known))
             return

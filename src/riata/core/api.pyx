@@ -7,14 +7,15 @@ from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.math cimport INFINITY, isfinite
 
 from . cimport kernels
-from .certificate cimport CONVERGED, Source
+from .certificate cimport CONVERGED, DEPENDENT, IMPRECISE, STALLED, Source
 from .matrix cimport Matrix, View
-from .memory cimport Arena
+from .memory cimport Arena, copy, export
 from .monitor cimport Monitor
 from .path cimport Path, Summary
 from .planner cimport AUTO
 from .solve cimport Solver
 
+import riata
 from .dense import DenseMatrix
 from .loss import Gaussian
 from .penalty import ElasticNet
@@ -61,8 +62,20 @@ cdef int solve_least_squares(Py_ssize_t n_rows, Py_ssize_t n_columns, const doub
         path = pose(DenseMatrix(array), y, request, &y_mean)
         with nogil:
             path.fit_one(request.alpha, True, coef, &report.intercept, &summary)
+        if <int>summary.status in (STALLED, IMPRECISE, DEPENDENT):
+            return solve_stably(array, np.frombuffer(export(y, 8 * n_rows)), request, coef, report)
     report[0] = Report(report.intercept + y_mean, summary.objective, summary.gap,
                        <Py_ssize_t>summary.n_iter, <int>summary.status == CONVERGED)
+    return 0
+
+
+cdef int solve_stably(X, y, Request request, double* coef, Report* report) except -1:
+    """Nearly dependent columns need the slower backends, which are written in Python."""
+    cdef Arena arrays = Arena()
+    fit = riata.solve(X, y, request.alpha, l1_ratio=request.l1_ratio, tol=request.tol, warn=False,
+                      fit_intercept=request.fit_intercept, max_iter=request.max_iter, n_threads=1)
+    copy(X.shape[1], arrays.borrow(fit.coef, X.shape[1]), coef)
+    report[0] = Report(fit.intercept, fit.objective, fit.gap, fit.n_iter, fit.converged)
     return 0
 
 

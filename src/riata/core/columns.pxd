@@ -4,7 +4,7 @@ from .monitor cimport Monitor
 
 cdef class Columns(Arena):
     cdef Py_ssize_t n_rows, count
-    cdef bint centred, rowless, remote
+    cdef bint centred, rowless, remote, applies_gram
     cdef double cross_bytes
     cdef Monitor monitor
 

@@ -11,7 +11,8 @@ cdef class Columns(Arena):
     """What the solver does with gathered columns. A NULL `weight` stands for ones.
 
     `centred` tells whether gathering subtracts the columns' centres. `rowless` columns come from
-    a Gram matrix, and allow covariance updates only. Asking for `remote` ones takes a round of
+    a Gram matrix, and allow covariance updates only, unless `axpy` `applies_gram` itself.
+    Asking for `remote` ones takes a round of
     communication. `cross` needs about `cross_bytes` of memory.
     """
 

@@ -4,6 +4,8 @@ The loops run unchanged on a problem whose matrix is the identity: the linear pr
 coefficient vector w itself, the loss is w'Qw/2 - q'w + yy/2, and the residual is q - Qw.
 """
 
+import numpy as np
+
 from . cimport kernels
 from .columns cimport Columns
 from .loss cimport Loss
@@ -11,10 +13,20 @@ from .matrix cimport Matrix, Selection, gain_of
 from .memory cimport copy
 from .monitor cimport Monitor
 from .several cimport Vectors, mix_lines
+from .sparse_kernels cimport sparse_axpy
 
 
 cdef class GramMatrix(Matrix):
     cdef const double* values
+
+    cdef double entry(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+        return self.values[j * self.n_rows + i]
+
+    cdef void add_columns(self, const Py_ssize_t* columns, Py_ssize_t count, Vectors mixtures,
+                          double* out) noexcept nogil:
+        """out += (Q[:, columns] @ mixtures).T, where `mixtures` is (count, n_outputs)."""
+        cdef Py_ssize_t p = self.n_rows
+        mix_lines(p, self.values, p, columns, count, mixtures, out, p, mixtures.count)
 
     def __init__(self, Q):
         self.n_rows = self.n_columns = len(Q)
@@ -25,7 +37,7 @@ cdef class GramMatrix(Matrix):
                      double* variance, double* product, Monitor monitor) except -1 nogil:
         cdef Py_ssize_t j
         for j in range(self.n_rows):
-            variance[j], product[j] = self.values[j * self.n_rows + j], vector[j]
+            variance[j], product[j] = self.entry(j, j), vector[j]
         return 0
 
     cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
@@ -102,33 +114,91 @@ cdef class GramColumns(Columns):
         return 2 * n_a * n_b
 
 
+cdef class SparseGramMatrix(GramMatrix):
+    """Q as CSC. Sweeps subtract its columns from the whole gradient, so no block is made dense."""
+
+    cdef const Py_ssize_t* start
+    cdef const int* rows
+
+    def __init__(self, Q):
+        self.n_rows = self.n_columns = self.pass_cost = Q.shape[0]
+        self.start = <Py_ssize_t*>self.address(Q.indptr.astype(np.intp), 0)
+        self.rows = <int*>self.address(Q.indices.astype(np.int32), 0)
+        self.values = self.borrow(Q.data, Q.nnz)
+
+    cdef double entry(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+        cdef Py_ssize_t e
+        for e in range(self.start[j], self.start[j + 1]):
+            if self.rows[e] == i:
+                return self.values[e]
+        return 0
+
+    cdef void add_columns(self, const Py_ssize_t* columns, Py_ssize_t count, Vectors mixtures,
+                          double* out) noexcept nogil:
+        cdef Py_ssize_t i, k, first
+        for i in range(count):
+            first = self.start[columns[i]]
+            for k in range(mixtures.count):
+                sparse_axpy(self.start[columns[i] + 1] - first,
+                            mixtures.values[i * mixtures.count + k], self.values + first,
+                            self.rows + first, out + k * self.n_rows, NULL)
+
+    cdef Columns new_columns(self, Monitor monitor):
+        cdef SparseGramColumns columns = SparseGramColumns(self.n_rows, monitor)
+        columns.matrix, columns.mean_size = self, self.start[self.n_rows] / <double>self.n_rows
+        columns.rowless = columns.applies_gram = True
+        return columns
+
+
+cdef class SparseGramColumns(GramColumns):
+    cdef SparseGramMatrix matrix
+    cdef double mean_size
+
+    cdef void axpy(self, Py_ssize_t slot, double a, double* vector,
+                   const double* weight) noexcept nogil:
+        a *= self.gain[slot]
+        self.matrix.add_columns(self.column + slot, 1, Vectors(&a, 1, 1), vector)
+
+    cdef double entry(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        return self.matrix.entry(self.column[a], self.column[b])
+
+    cdef double pass_cost(self, Py_ssize_t slot) noexcept nogil:
+        return 10 + self.mean_size / 2
+
+    cdef double cross_cost(self, double n_a, double n_b) noexcept nogil:
+        return (2 + self.mean_size) * n_a * n_b
+
+
 cdef class GramLoss(Loss):
     """`q` is (n_outputs, n_features); `yy` is summed over the outputs."""
 
-    cdef const double* gram
+    cdef GramMatrix gram
     cdef double* steps
     cdef Py_ssize_t* used
     cdef public double yy
 
     def __init__(self, GramMatrix Q, q, double yy):
         Loss.__init__(self, q, None, None)
-        self.borrowed.append(Q)
-        self.gram = Q.values
-        self.yy = yy
+        self.gram, self.yy = Q, yy
         self.reserve(&self.used, self.n_rows)
         self.reserve(&self.steps, self.n_rows * self.n_outputs)
         self.quadratic = self.outputs_alike = True
         self.constant_curvature = 1
 
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
-        cdef Py_ssize_t p = self.n_rows, K = self.n_outputs, size = p * K, j, k, count = 0
+        cdef Py_ssize_t size = self.n_rows * self.n_outputs
+        copy(size, self.y, residual)
+        self.subtract_rest(1, eta, residual)
+        return (self.yy - kernels.dot(size, eta, self.y) - kernels.dot(size, eta, residual)) / 2
+
+    cdef void subtract_rest(self, double a, const double* vector, double* out) noexcept nogil:
+        """out -= a * vector @ Q"""
+        cdef Py_ssize_t p = self.n_rows, K = self.n_outputs, j, k, count = 0
         cdef bint used
         for j in range(p):
             self.used[count], used = j, False
             for k in range(K):
-                self.steps[count * K + k] = -eta[k * p + j]
-                used |= eta[k * p + j] != 0
+                self.steps[count * K + k] = -a * vector[k * p + j]
+                used |= vector[k * p + j] != 0
             count += used
-        copy(size, self.y, residual)
-        mix_lines(p, self.gram, p, self.used, count, Vectors(self.steps, 1, K), residual, p, K)
-        return (self.yy - kernels.dot(size, eta, self.y) - kernels.dot(size, eta, residual)) / 2
+        self.gram.add_columns(self.used, count, Vectors(self.steps, 1, K), out)

@@ -234,6 +234,9 @@ cdef class Hessian(Arena):
 
     cdef void subtract_product(self, const double* step, double* residual) noexcept nogil:
         """residual -= H @ step"""
+        if self.columns.applies_gram:
+            self.loss.subtract_rest(1, step, residual)
+            return
         kernels.weighted_axpy(self.n_rows * self.n_outputs, -self.unit, step, residual, self.weights)
         if self.coupling:
             self.loss.add_coupled(1, self.coupling, step, self.row_scratch, residual)

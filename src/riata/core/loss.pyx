@@ -287,11 +287,15 @@ cdef class Poisson(MeanLoss):
 
 
 cdef class Multinomial(MeanLoss):
-    """y holds one row of indicators for each class."""
+    """y holds one row of indicators, or shares, for each class."""
 
     def __init__(self, y, weight, offset):
         MeanLoss.__init__(self, y, weight, offset)
         self.coupled = True
+        cdef Py_ssize_t i
+        for i in range(self.n_outputs * self.n_rows):
+            if 0 < self.y[i] < 1:
+                self.saturated -= self.weight[i % self.n_rows] * x_log_x(self.y[i])
 
     cdef double evaluate(self, const double* eta, double* residual) except? -1 nogil:
         cdef Py_ssize_t first = 0
@@ -300,7 +304,7 @@ cdef class Multinomial(MeanLoss):
             result += self.evaluate_run(first, min(self.n_rows - first, <Py_ssize_t>RUN),
                                         eta + first, residual + first)
             first += RUN
-        return result
+        return result - self.saturated
 
     cdef double evaluate_run(self, Py_ssize_t first, Py_ssize_t count, const double* eta,
                              double* residual) noexcept nogil:

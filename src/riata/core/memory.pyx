@@ -35,7 +35,8 @@ cdef inline char* aligned(void* start) noexcept nogil:
 
 cdef int receive(void* start, size_t size) except -1 nogil:
     if start == NULL:
-        raise MemoryError(f"could not allocate {size} bytes")
+        raise MemoryError(f"could not allocate {size / 1e9:.3g} GB more: try fewer outputs or "
+                          "threads, a larger alpha, or a lower memory_budget")
     if size >= LARGE:
         prefer_huge_pages(start, HEADER + size)  # or page faults cost more than the arithmetic
     return 0

@@ -29,10 +29,9 @@ cdef class Newton(Arena):
         self.descent, self.certificate, self.hessian = descent, descent.certificate, descent.hessian
         self.working_set, self.loss = descent.working_set, descent.hessian.loss
         self.size = self.loss.n_rows * self.loss.n_outputs
-        self.reserve(&self.eta, 5 * self.size)
+        self.reserve(&self.eta, (3 if self.loss.quadratic else 4) * self.size)
         self.residual, self.step = self.eta + self.size, self.eta + 2 * self.size
-        self.earlier_eta = self.eta + 3 * self.size
-        self.dual = self.residual if self.loss.quadratic else self.eta + 4 * self.size
+        self.dual = self.residual if self.loss.quadratic else self.eta + 3 * self.size
 
     cdef int minimise(self, double tol, bint exact, bint rough) except -1 nogil:
         """Take steps until the working set's certificate meets `tol`. Return a Status."""
@@ -216,6 +215,7 @@ cdef class Newton(Arena):
         cdef double* coef = self.working_set.coef
         cdef Block* block
         cdef double room
+        self.reserve(&self.earlier_eta, self.size)
         self.reserve(&self.earlier_coef, m)
         self.reserve(&self.origin, 2 * m)
         clear(m - self.n_earlier, self.earlier_coef + self.n_earlier)

@@ -7,7 +7,7 @@ from libc.stdlib cimport qsort
 from .certificate cimport CONVERGED
 from .matrix cimport gain_of
 from .memory cimport clear, copy, export
-from .penalty cimport Block
+from .penalty cimport Block, clip
 
 
 cdef int by_index(const void* a, const void* b) noexcept nogil:
@@ -69,6 +69,8 @@ cdef class Path(Arena):
                 continue
             j = self.solver.working_set.column[v]
             value = coef[v] * gain_of(self.solver.working_set.view.gain, j)
+            if not self.solver.penalty.steepness and clip(block, coef[v]) != coef[v]:
+                raise ValueError("this penalty's prox does not keep to lower and upper")
             if coef[v] <= block.lower or coef[v] >= block.upper:  # free of the gain's rounding
                 value = (self.solver.penalty.lower if coef[v] <= block.lower
                          else self.solver.penalty.upper)[j]

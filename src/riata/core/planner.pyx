@@ -17,8 +17,11 @@ cdef class Planner:
                  double memory_budget):
         self.hessian, self.sweeper, self.preconditioner = sweeper.hessian, sweeper, preconditioner
         self.residual_updates, self.covariance_updates = residual_updates, covariance_updates
-        self.update = COVARIANCE if self.hessian.columns.rowless else <Update>update
-        self.memory_budget = INFINITY if self.hessian.columns.rowless else memory_budget
+        self.update, self.memory_budget = <Update>update, memory_budget
+        if self.hessian.columns.applies_gram:
+            self.update = RESIDUAL
+        elif self.hessian.columns.rowless:
+            self.update, self.memory_budget = COVARIANCE, INFINITY
         self.horizon = self.overrun = 1
 
     cdef double expected_sweeps(self, double tol) noexcept nogil:

@@ -101,7 +101,7 @@ cdef class QuasiNewton(Arena):
     cdef int follow_path(self) except -1 nogil:
         """Lengthen the extrapolation: ridge paths are seldom linear in alpha. It reads no X."""
         cdef Py_ssize_t m = self.working_set.size
-        if m != self.size or not self.applies():
+        if m != self.size or m != self.newton.n_earlier or not self.applies():
             return 0
         self.prepare()
         copy(m, self.working_set.coef, self.direction)

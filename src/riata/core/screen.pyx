@@ -44,7 +44,7 @@ cdef class Screen(Arena):
         cdef double square
         self.n_groups = n_groups
         self.reserve(&self.level, n_groups)
-        self.reserve(&self.last_dual, n * K)
+        self.reserve(&self.last_dual, n * K if n_groups else 0)
         self.unit = (self.penalty.steepness or 1) / (self.penalty.l1_ratio if alike else 1)
         if alike:
             self.sensitivity = self.view.norm
@@ -68,7 +68,7 @@ cdef class Screen(Arena):
             self.level[g] = first_level if self.sensitivity[g] else NAN
         self.reserve(&self.block_correlation, widest * K)
         self.reserve(&self.groups, min(n_groups, <Py_ssize_t>BATCH + RUN))
-        if self.primed:
+        if self.primed and n_groups:
             self.follow(self.view.probe)
             self.known = self.view.product
         return 0

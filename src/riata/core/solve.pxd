@@ -57,7 +57,8 @@ cdef class Solver(Arena):
     cdef int grow(self, Round* current) except -1 nogil
     cdef int minimise(self, Round* current) except -1 nogil
     cdef int check_the_rest(self, Round* current, double next_alpha) except -1 nogil
-    cdef int decide(self, Round* current, int status) except -2 nogil
+    cdef int decide(self, Round* current, int status) noexcept nogil
+    cdef int report(self, bint is_proved) except -1 nogil
     cdef int prove(self, int status) except -1 nogil
     cdef double allowance(self, double limit, double most_work) except -1 nogil
     cdef bint is_assuming(self) noexcept nogil

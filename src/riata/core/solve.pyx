@@ -67,10 +67,26 @@ cdef class Solver(Arena):
             if current.tol == current.goal and not current.rough:
                 first_solved = min(first_solved, self.working_set.monitor.work)
             status = self.decide(&current, status)
+            if status == UNFINISHED and self.report(False):
+                status = STOPPED
         self.n_iter = self.max_iter - self.descent.iterations_left
         if began < first_solved < INFINITY:
             self.adapt_foresight((self.working_set.monitor.work - began) / (first_solved - began))
-        return self.prove(status)
+        status = self.prove(status)
+        if not self.stopped:
+            self.report(True)
+        return status
+
+    cdef int report(self, bint is_proved) except -1 nogil:
+        """Tell the callback of the present point, and return whether it asks to stop."""
+        if self.callback is None:
+            return False
+        cdef double gap = self.certificate.gap
+        if not is_proved and gap < self.newton.objective:
+            gap = min(gap + self.allowance(WEAK, CHEAP_PROOF), self.newton.objective)
+        with gil:
+            self.stopped = self.callback(self.penalty.alpha, self.newton.objective, gap)
+        return self.stopped
 
     cdef int predict(self, Round* current) except -1 nogil:
         """Start from the last alphas' fits, and have the candidates for this one listed."""
@@ -85,9 +101,10 @@ cdef class Solver(Arena):
             current.goal = tightest(self.tol)
         self.descent.iterations_left = self.max_iter
         self.planner.horizon = 1 if self.newton.loss.kinked else 1 + min(current.n_left, 12)
-        self.newton.extrapolate(min((self.last_alpha - alpha) / last_step, 1.5)
-                                if last_step > 0 else 0)
-        if last_step > 0:
+        if current.n_alphas > 1:
+            self.newton.extrapolate(min((self.last_alpha - alpha) / last_step, 1.5)
+                                    if last_step > 0 else 0)
+        if current.n_alphas > 1 and last_step > 0:
             self.quasi_newton.follow_path()
         self.earlier_alpha, self.last_alpha = self.last_alpha, alpha
         if alpha == 0 or self.working_set.columns.remote and (
@@ -147,15 +164,9 @@ cdef class Solver(Arena):
             self.newton.certify()
         return self.certify()
 
-    cdef int decide(self, Round* current, int status) except -2 nogil:
+    cdef int decide(self, Round* current, int status) noexcept nogil:
         """The Status to end with, or UNFINISHED."""
         cdef bint complete = self.screen.highest <= current.alpha
-        if self.callback is not None:
-            with gil:
-                self.stopped = self.callback(current.alpha, self.newton.objective,
-                                             self.certificate.gap)
-        if self.stopped:
-            return STOPPED
         if current.rough:
             return UNFINISHED
         if status == UNBOUNDED:

@@ -15,6 +15,7 @@ from .._design import Design
 from .._families import Family, Gaussian, Multinomial, NoFiniteIntercept
 from .._inputs import as_array, as_labels, as_vector
 from .._more_families import Huber
+from .._labels import common_index, index_of
 from .._options import as_family
 from .._results import Fit
 from ._base import Bounded, NamedSolver, Penalised, parameters
@@ -40,6 +41,7 @@ class FamilyModel(Bounded, Penalised):
 
     # A class default, as models that 0.1.0 pickled do not say.
     _has_offset = _has_shares = False
+    _baseline = 0.0  # for Cox, the linear predictor of the mean training row
 
     __metadata_request__fit: ClassVar = {"offset": True}
     __metadata_request__score: ClassVar = {"offset": True}
@@ -85,7 +87,9 @@ class FamilyModel(Bounded, Penalised):
 
     def _describe(self, fit: Fit, offset: Any) -> None:
         """Keep what predictions need, beside the coefficients."""
-        self._has_offset = offset is not None
+        self._has_offset, columns = offset is not None, fit.schema.columns
+        is_relative = fit.family.name == "cox"
+        self._baseline = fit.coef[columns.used] @ columns.mean if columns and is_relative else 0.0
         if fit.classes is not None:
             self.classes_ = np.array(fit.classes)
 
@@ -101,17 +105,13 @@ class FamilyModel(Bounded, Penalised):
 
     def _require_row_order(self, X: Any, **rows: Any) -> None:
         """Refuse pandas objects that hold the labels of X's rows in another order."""
-        if self._is_namesake or not hasattr(X, "iloc"):
-            return
-        for name, value in rows.items():
-            is_other = hasattr(value, "iloc") and not value.index.equals(X.index)
-            if is_other and set(value.index) == set(X.index):
-                raise ValueError(f"{name}'s index is X's in another order: use .loc[X.index]")
+        if not self._is_namesake:
+            common_index(index_of(X), **rows)
 
     def predict(self, X: Any, offset: Any = None) -> np.ndarray:
         """The mean of y for each row or, if the family has classes, the likeliest."""
         eta, family = self._linear(X, offset), self._fitted_family
-        return self._likeliest(eta) if family.classifies else family.mean(eta.T).T
+        return self._likeliest(eta) if family.classifies else family.mean(eta.T - self._baseline).T
 
     def _likeliest(self, eta: np.ndarray) -> np.ndarray:
         return self.classes_[self._fitted_family.classify(np.atleast_2d(eta.T))]

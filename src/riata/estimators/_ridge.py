@@ -121,7 +121,6 @@ class RidgeCV(Regressor, Scored):
     Attributes
     ----------
     alpha_, best_score_ : float or ndarray of shape (n_targets,)
-        On large dense X, a leave-one-out score has about 8 good digits unless results are stored.
     cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
         The weighted squared errors or, with `scoring`, the predictions.
     coef_, intercept_, n_features_in_, feature_names_in_
@@ -152,7 +151,7 @@ class RidgeCV(Regressor, Scored):
             with serial_blas(design.size):
                 data = stored_for_speed(Data.of(design, y, settings), settings)
                 rows = WeightedRows(data, settings)
-                fits = leave_one_out_fits(rows, alphas / total, rough=not self.store_cv_results)
+                fits = leave_one_out_fits(rows, alphas / total)
                 tables = self._leave_one_out(fits, y, weight, alphas, for_scorer, dtype)
         elif self.store_cv_results or self.alpha_per_target:
             raise ValueError("store_cv_results and alpha_per_target need cv=None")
