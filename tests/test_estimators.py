@@ -12,7 +12,7 @@ import pytest
 import scipy.sparse as sp
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import generic, orthogonal
+from reference import generic, orthogonal, simulate
 from sklearn import linear_model, svm
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning

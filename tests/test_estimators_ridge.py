@@ -8,7 +8,7 @@ from reference import simulate
 from sklearn import linear_model
 
 import riata
-from riata import _draft, _wide_ridge
+from riata import _wide_ridge
 
 
 @pytest.mark.parametrize("storage", [np.array, sp.csr_array])
@@ -162,12 +162,10 @@ def test_leave_one_out_is_the_same_on_any_number_of_threads(shape, offset):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_ridge_iterates_on_independent_columns_and_loses_no_accuracy(seed, monkeypatch):
-    monkeypatch.setattr(_draft, "IS_QUICK", False)  # a draft's factor is about as cheap
+def test_a_strong_ridge_on_uncentred_columns_loses_no_accuracy(seed):
     rng = np.random.default_rng(seed)
     X, y = rng.standard_normal((6000, 600)) + 9, rng.standard_normal((6000, 1))
     model = riata.Ridge(1e5).fit(X, y)
-    assert model.n_iter_ > 1
     expected = closed_form(X, y, np.ones(6000), 1e5, True)[0]
     assert_allclose(model.coef_, expected, atol=1e-8 * abs(expected).max())
 

@@ -45,9 +45,12 @@ def columns(rng, n):
 
 def draw(seed):
     rng = np.random.default_rng(seed)
-    n, family = rng.choice([120, 300]), FAMILIES[rng.integers(len(FAMILIES))]
+    is_wide, family = rng.random() < 0.2, FAMILIES[rng.integers(len(FAMILIES))]
+    n = 30 if is_wide else rng.choice([120, 300])
     parts, signals = zip(*(columns(rng, n) for _ in range(rng.integers(1, 5))), strict=True)
     X = np.transpose([column for part in parts for column in part])
+    if is_wide:
+        X = np.c_[X, rng.standard_normal((n, n + 10))]
     eta, noise = np.clip(np.mean(signals, axis=0), -2, 2), rng.standard_normal((3, n))
     y = {
         "gaussian": lambda: np.mean(signals, axis=0) + rng.choice([1, 1, 1e-3, 1e-8]) * noise[0],
@@ -75,7 +78,11 @@ def draw(seed):
     if "feature_groups" in options:
         options.pop("penalty_factor", None)
     options["family"] = "gaussian" if family == "multitask" else family
-    return X, y, rng.choice([0, 1e-12, 1e-9, 1e-6, 1e-3, 0.03]), options, rng
+    alphas = [0, 1e-12, 1e-9, 1e-6, 1e-3, 0.03]
+    if is_wide and options["family"] != "gaussian":  # which would have no minimiser
+        alphas = alphas[3:]
+        options.pop("penalty_factor", None)
+    return X, y, rng.choice(alphas), options, rng
 
 
 def exact_objective(X, y, alpha, options, coef, intercept):
@@ -140,7 +147,8 @@ def test_no_known_point_beats_a_fit_by_more_than_its_gap(seed):
     rivals = [(fit.coef, fit.intercept) for *_, fit in found]
     if "lower" not in options:
         rivals.append(on_orthogonal_columns(X, y, options))
-    best = np.nanmin([exact_objective(X, y, alpha, options, *rival)[0] for rival in rivals])
+    values = np.array([exact_objective(X, y, alpha, options, *rival)[0] for rival in rivals])
+    best = values[np.isfinite(values)].min()
     for route, has_rows, fit in found:
         objective, rounding = exact_objective(X, y, alpha, options, fit.coef, fit.intercept)
         rounding += 1e-13 * objective + (1e-10 if route == "stream" else 1e-19)

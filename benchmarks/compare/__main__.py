@@ -4,7 +4,6 @@ import argparse
 import multiprocessing
 import os
 import signal
-import time
 import warnings
 from copy import copy
 from dataclasses import dataclass, replace
@@ -17,8 +16,10 @@ from threadpoolctl import threadpool_limits
 
 import riata
 
+from .peers import clock
 from .problems import PROBLEMS, from_file
 from .solvers import PEERS, RIATA, run_riata
+lazy from .plots import draw_curves, draw_ratios
 
 TARGET = 1e-6  # the objective's excess at the worst alpha, over the null objective
 START_UP = 2.0  # seconds allowed for loading a library and handing it the data
@@ -29,18 +30,6 @@ class Outcome:
     curve: list  # of (seconds, error), as the tolerance tightens
     seconds: float  # to reach the target
     is_lower_bound: bool
-
-
-def clock(solver, problem, tol, threads):
-    """The least time of a few runs, and the last one's coefficients and intercepts."""
-    times = []
-    while sum(times) < 0.3:
-        start = time.perf_counter()
-        coef, intercept, *own_time = solver.run(problem, tol, threads)
-        if own_time:
-            return own_time[0], coef, intercept
-        times.append(time.perf_counter() - start)
-    return min(times), coef, intercept
 
 
 def tighten(solver, problem, tolerances, error_of, threads, pipe):
@@ -57,10 +46,10 @@ def tighten(solver, problem, tolerances, error_of, threads, pipe):
         for tol in tolerances:
             if (skip := skip - 1) > 0:
                 continue
-            seconds, *fit = clock(solver, plain, tol, threads)
+            *fit, seconds = clock(solver.run, plain, tol, threads)
             error = error_of(*fit)
             if error <= TARGET and problem.folds is not None:
-                seconds = clock(solver, problem, tol, threads)[0]
+                seconds = clock(solver.run, problem, tol, threads)[-1]
             pipe.send((seconds, error))
             if (
                 solver.module is None and error > TARGET
@@ -121,7 +110,7 @@ def floor(problem):
     X, tall = problem.X, problem.X.shape[0] > problem.X.shape[1] and problem.count > 1
     other = X if tall and isinstance(X, np.ndarray) else np.ones(X.shape[0], X.dtype)
     with threadpool_limits(1):
-        return clock(replace(RIATA, run=lambda *_: (X.T @ other, 0)), problem, 0, 1)[0]
+        return clock(lambda *_: (X.T @ other, 0), problem, 0, 1)[-1]
 
 
 def main():
@@ -164,8 +153,6 @@ def main():
             flush=True,
         )
     if arguments.plots:
-        from .plots import draw_curves, draw_ratios
-
         arguments.plots.mkdir(parents=True, exist_ok=True)
         draw_ratios(ratios, arguments.plots / "ratios.png")
         draw_curves(results, TARGET, arguments.plots / "curves.png")

@@ -10,6 +10,7 @@ lazy from sklearn.datasets import load_svmlight_file
 import riata
 
 from ..suite.generate import dense, one_hot, response, words
+from .peers import HUBER_DELTA
 
 
 @dataclass
@@ -34,7 +35,7 @@ class Problem:
     def options(self):
         groups = np.arange(self.X.shape[1]) // self.group_size if self.group_size > 1 else None
         return dict(
-            family=self.family,
+            family=riata.Huber(HUBER_DELTA) if self.family == "huber" else self.family,
             l1_ratio=self.l1_ratio,
             sample_weight=self.weight,
             lower=0 if self.positive else None,
@@ -72,7 +73,7 @@ class Problem:
             "binomial": lambda: np.logaddexp(0, eta) - y * eta,
             "multinomial": lambda: logsumexp(etas, axis=1) - etas[np.arange(len(y)), y.astype(int)],
             "poisson": lambda: np.exp(eta) - y * eta - y + xlogy(y, y),
-            "huber": lambda: huber(riata.Huber().delta, y - eta),
+            "huber": lambda: huber(HUBER_DELTA, y - eta),
             "squared_hinge": lambda: np.maximum(1 - (2 * y - 1) * eta, 0) ** 2 / 2,
             "gamma": lambda: y * np.exp(-eta) + eta - np.log(y) - 1,
             "tweedie": lambda: 2 * (np.exp(eta / 4) - np.sqrt(y) * np.exp(-eta / 4)) ** 2,

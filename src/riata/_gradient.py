@@ -83,7 +83,7 @@ class GradientSolver:
         self.gain = np.ones(p) if problem.view is None else Statistics.of(problem.view).gain.copy()
         self.loss = settings.family.loss(data.y, data.weight, None)
         groups = np.arange(column_groups(settings, p).max() + 1)
-        self.penalty = Point(problem.penalty_maker()(), groups, len(data.y), self.gain)
+        self.penalty = Point(problem.penalty_maker()(), groups, len(data.y), self.gain, settings.fit_intercept)
         self.places = self.penalty.output, self.penalty.column
         self.factor = column_factors(settings, p)
         self.constant, self.stopped = 0.0, False
@@ -112,12 +112,11 @@ class GradientSolver:
     def _prox(self, alpha: float, point: Floats, step: float) -> Floats:
         end, z = np.zeros_like(point), point[self.places]
         end[self.places] = self.penalty.prox(alpha, z, np.full(len(z), 1 / step))
-        end[:, -1] = point[:, -1]
         return end
 
     def _column_norms(self) -> Floats:
         if self.problem.view is not None:
-            return Statistics.of(self.problem.view).norm
+            return np.append(Statistics.of(self.problem.view).norm, self.constant)
         signs = self.rng.choice([-1.0, 1.0], (N_PROBES, len(self.data.weight)))
         products = self._correlate(signs * np.sqrt(self.data.weight))
         return np.sqrt(np.mean(products**2, axis=0))
@@ -160,9 +159,12 @@ class GradientSolver:
 
     def certify(self, alpha: float, point: Floats) -> Summary:
         """The dual point is the residual once the unpenalised coefficients are optimal."""
-        is_free = (self.factor == 0) & (alpha > 0)
-        eta, dual, inflation = self._fit_free(np.flatnonzero(is_free), point)
-        excess = self.loss.value(self._predict(point)) - self.loss.value(eta)
+        is_free = np.append(self.factor == 0, True) & (alpha > 0)
+        eta, dual, inflation = self._predict(point), np.empty(self.data.y.shape), 1.0
+        excess = self.loss.value(eta, dual)
+        if alpha:
+            eta, dual, inflation = self._fit_free(np.flatnonzero(self.factor == 0), point)
+        excess -= self.loss.value(eta)
         g = self._correlate(dual)[self.places] * ~is_free[self.penalty.column]
         tol = self.settings.tol if alpha else exact_residual(self.settings.tol)
         return self.penalty.certify(
@@ -250,7 +252,7 @@ class GradientSolver:
         eta, dual, _ = self._fit_free(np.flatnonzero(self.factor == 0), rest)
         g, loss, penalised = self._correlate(dual)[:, :-1], self.loss.value(eta), self.factor > 0
         if self.settings.l1_ratio > 0 or loss <= 0:
-            return self.penalty.alpha_max(g[self.places])
+            return self.penalty.alpha_max(self._correlate(dual)[self.places])
         return float(
             (g[:, penalised] ** 2 / self.factor[penalised]).sum() / loss / NULL_RIDGE_SHARE
         )

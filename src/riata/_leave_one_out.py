@@ -215,7 +215,7 @@ def _accurate_spectrum(rows: WeightedRows) -> tuple[Floats, Floats]:
     R = np.zeros((size, size))
     R[0] = is_lifted * 2 * np.sqrt(rows.gram.trace()) * (0 if rows.tall else rows.root)
     for band in np.array_split(lines, 1 + len(lines) // max(4 * size, 4096)):
-        part = X.rows[band] if rows.tall else X.take(None, band)
+        part = X.rows[band] if rows.tall else X.values[:, band]
         part = part.toarray() if sp.issparse(part) else part
         if rows.tall:
             part = (part - rows.centre) * rows.root[band, None]

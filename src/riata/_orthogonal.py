@@ -23,7 +23,8 @@ from .core.point import Point
 
 EPSILON = np.finfo(float).eps
 MOST_NEWTON_STEPS = 100
-MOST_REFINEMENTS = 100  # steps in a row that leave the support as it is
+MOST_IDLE_STEPS = 20  # in a row, that neither change the support nor halve the gradient
+SMALL_GROUP = 0.01  # of a step's change to the fit
 LEAST_GROWTH = 100  # variables that may join at once
 MOST_VARIABLES = 3000  # each change of the support takes seconds with so many
 
@@ -52,8 +53,9 @@ class PivotedQR:
         mixtures = self.divide(dependent.T).T
         # An entry that is only rounding would let a long null step move a penalised coefficient.
         errors = self.least * np.linalg.norm(self.divide(np.eye(self.rank)), axis=1)
+        mixtures[abs(mixtures) <= self.least] = 0
         for mixture, column in zip(mixtures, dependent, strict=True):
-            if not (kept := abs(mixture) > errors).all():
+            if mixture[~(kept := abs(mixture) > errors)].any():
                 fewer = np.zeros(self.rank)
                 fewer[kept] = np.linalg.lstsq(basic[:, kept], column, rcond=EPSILON)[0]
                 if np.linalg.norm(basic @ fewer - column) <= self.least * (1 + abs(fewer).sum()):
@@ -184,21 +186,21 @@ class Restriction:
         The residual follows each step as it was meant, and not as large coefficients round it.
         """
         point, length = self.point, np.linalg.norm(R, axis=0)
-        curvature, n_refinements = point.block_totals(length**2) + 1e-300, 0
-        for _ in range(MOST_REFINEMENTS * (1 + len(w))):
+        curvature = point.block_totals(length**2) + 1e-300
+        n_idle, least_error = 0, np.inf
+        for _ in range(MOST_NEWTON_STEPS * (1 + len(w))):
             smooth = point.is_smooth(alpha, w)
             if smooth.any():
                 w, change = self.step_on_support(alpha, w, R, residual, smooth)
                 residual = residual - change
-                # A group that heads for 0 only shrinks, until its curvature is all rounding.
-                is_negligible = point.block_totals(length * abs(w)) < 1e-3 * noise
-                w = np.where(is_negligible, point.prox(0, 0 * w, curvature), w)
                 if not np.array_equal(point.is_smooth(alpha, w), smooth):
                     continue
             g = residual @ R
-            violates = point.block_totals(abs(g - point.subgradient(alpha, w, g)) > noise * length)
-            n_refinements = 0 if violates[~smooth].any() else n_refinements + 1
-            if n_refinements > (MOST_REFINEMENTS if violates.any() else 1):
+            errors = abs(g - point.subgradient(alpha, w, g)) / (length + 1e-300)
+            violates = point.block_totals(errors > noise)
+            is_idle = errors.max() > least_error / 2 and not violates[~smooth].any()
+            n_idle, least_error = (n_idle + 1) * is_idle, min(least_error, errors.max())
+            if n_idle > MOST_IDLE_STEPS or not violates.any():
                 break
             # Newton steps neither leave a kink nor reach a group's: a proximal step does both.
             vanishes = point.block_totals(point.prox(alpha, w + g / curvature, curvature) != 0) == 0
@@ -223,7 +225,15 @@ class Restriction:
             R[:, smooth], residual, slope, hessian, shifts, len(self.X)
         )
         image = R @ direction if length == 1 else 0 * residual
-        highest = point.value(alpha, w) * (1 + 1e-13)
+        # A step seldom meets a group's kink, so a small group that is in its way leaves at once.
+        lengths = np.linalg.norm(R, axis=0)
+        is_small = point.block_totals(lengths * abs(w)) < SMALL_GROUP * np.linalg.norm(image)
+        leaves = is_small & (point.block_totals(w * (w + direction)) < 0)
+        leaves &= point.block_totals(np.ones(len(w))) > 1
+        if leaves.any() and alpha * self.settings.l1_ratio:
+            return w * ~leaves, -R @ (w * leaves)
+        terms = lengths @ abs(direction) * np.linalg.norm(residual) * (length == 1)
+        highest = point.value(alpha, w) * (1 + 1e-13) + 16 * EPSILON * terms
         while True:
             end, length = point.step(alpha, w, direction, length)
             fall = length * image @ (residual - length * image / 2)

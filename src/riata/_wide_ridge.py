@@ -196,7 +196,7 @@ class RowSpan:
         status = fits.summary[:, STATUS]
         status[status == Status.DEPENDENT] = Status.IMPRECISE
         reduced = fits.dense((K, rank + len(self.free))).reshape(K * fits.size, -1)
-        coef = self.basis.expand(reduced[:, :rank])
+        coef = self.basis.expand(reduced[:, :rank]) * self.root[used]
         if len(self.free):
             order = np.argsort(columns)
             coef, columns = np.hstack([coef, reduced[:, rank:]])[:, order], columns[order]

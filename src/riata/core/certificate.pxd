@@ -34,7 +34,7 @@ cdef class Certificate(Arena):
     cdef const double* length
     cdef double* nearest
     cdef Py_ssize_t* weak
-    cdef double null_loss, reference, magnitude, noise, scale, distance, violation
+    cdef double null_loss, reference, magnitude, noise, snapped, scale, distance, violation
     cdef double loss_value, objective, gap, kkt_residual, penalty_share, share_scale
     cdef Rounding rounding
 

@@ -20,14 +20,19 @@ from . cimport screen_kernels
 from .variables cimport n_movable
 
 cdef double ROUNDING = 16 * DBL_EPSILON  # of a long sum, relative to its terms
-cdef double LEAST_TOL = 1e-9  # below it, `tol` applies to the gap before it is widened
+cdef double LEAST_TOL = 1e-8  # below it, `tol` applies to the gap before it is widened
 cdef double LEAST_L2 = 1e-12  # over a column's square and the `limit`, where an L2 term is weak
-cdef double SETTLED = 1e-11  # of `reference`: a gradient that only dependent columns could hide in
+cdef double SETTLED = 3e-12  # of `reference`: a gradient that only dependent columns could hide in
+cdef double SERIES_ERROR = 1e-8  # of the losses' divergences, which are summed as series
 cdef double PERFECT_FIT = 1e-20, PERFECT_GRAM_FIT = 1e-11  # of the null model's loss
 
 
 def exact_residual(double tol):
     return tightest(tol)
+
+
+cdef omission(extension, bytes method):
+    return NotImplementedError(f"{type(extension).__name__} must define `{method.decode()}`")
 
 
 cdef class Certificate(Arena):
@@ -36,7 +41,7 @@ cdef class Certificate(Arena):
 
     `noise` is the rounding error of a correlation, in the same units. It grows with `magnitude`,
     the sum of the terms that make up the residual. Within it, a correlation is put on the nearest
-    subgradient, and `allowance` accounts for that.
+    subgradient. `snapped` is the furthest that any has moved since they were read.
     """
 
     def __init__(self, Variables variables, Loss loss, Source source):
@@ -81,6 +86,8 @@ cdef class Certificate(Arena):
                 distance = fabs(g[i] - self.nearest[i])
                 if distance <= self.noise * self.length[block.start + i]:
                     g[i] = self.nearest[i]
+                    if distance > self.snapped * self.length[block.start + i]:
+                        self.snapped = distance / self.length[block.start + i]
                 elif not distance <= worst * self.length[block.start + i]:
                     worst = distance / self.length[block.start + i]
             self.scale = min(self.scale, self.penalty.dual_scale(block, w, g))
@@ -123,11 +130,12 @@ cdef class Certificate(Arena):
                 gap = objective
             gap = max(gap, 0.0)
         self.gap = gap
-        if self.loss.missing or self.penalty.missing:
+        if self.loss.missing:
             with gil:
-                kind, name = ((type(self.loss), self.loss.missing) if self.loss.missing
-                              else (type(self.penalty), self.penalty.missing))
-                raise NotImplementedError(f"{kind.__name__} must define `{name.decode()}`")
+                raise omission(self.loss, self.loss.missing)
+        if self.penalty.missing:
+            with gil:
+                raise omission(self.penalty, self.penalty.missing)
         return 0
 
     cdef bint is_available(self) noexcept nogil:
@@ -140,7 +148,7 @@ cdef class Certificate(Arena):
         With an L2 term, predictions are off by the root of the gap. Where the fit explains less
         than it leaves, that must be small beside what it explains.
         """
-        if gap <= ROUNDING * fabs(objective) + self.noise * self.noise:
+        if gap <= ROUNDING * (fabs(objective) + (self.loss.saturated > 0)) + self.noise * self.noise:
             return 0
         if self.penalty.l1_ratio < 1:
             objective = min(objective, fabs(self.null_loss - objective))
@@ -157,10 +165,10 @@ cdef class Certificate(Arena):
 
     cdef double error_of(self, double inflation) noexcept nogil:
         """The error in a correlation, per unit of column, once theta has made its move."""
-        cdef double error = self.noise * self.source.amplification
+        cdef double error = self.snapped + self.noise / 16 * self.source.amplification
         if not self.is_available():  # the gap has not counted the gradient either
             error += self.kkt_residual * self.reference
-        return error * sqrt(max(inflation, 1.0) * self.loss.n_outputs)
+        return error * sqrt(max(inflation, 1.0))
 
     cdef Py_ssize_t classify(self, double limit, double inflation) except -1 nogil:
         """Set `rounding`, and list the `weak` blocks: those that would shrink theta by `limit`."""
@@ -210,26 +218,28 @@ cdef class Certificate(Arena):
         cdef double gap = self.gap if self.is_available() else 0
         cdef double penalty = self.variables.penalty_value(self.variables.coef)
         # The root of each smooth share of the gap is Lipschitz in theta.
-        cdef double root = error * sqrt(self.rounding.square + 0.5) + DBL_EPSILON * self.magnitude
+        cdef double root = error * sqrt(self.rounding.square + self.loss.n_outputs) + DBL_EPSILON * self.magnitude
         if self.loss.has_conjugate:
             root += shrinkage * sqrt(self.loss_value)
         else:
             penalty += self.loss_value / 2
         return (root * (root + 2 * sqrt(gap)) + 2 * shrinkage * penalty
-                + dependent * self.rounding.weak_l1
+                + dependent * self.rounding.weak_l1 + SERIES_ERROR * gap
                 + self.source.relative_error * fabs(self.objective)
-                + self.source.squared * self.error_of(1) * self.magnitude * self.source.has_dual)
+                + self.source.squared * self.source.has_dual * self.source.amplification
+                * DBL_EPSILON * self.magnitude ** 2)
 
     cdef double budget(self, double tol) noexcept nogil:
         """The gap that counts as converged: tol * objective, with a floor at rounding level."""
         cdef double objective = self.objective if self.source.has_dual else self.null_loss
         cdef bint has_lost_digits = self.source.squared and not self.source.has_rows
         return (tol * max(objective, 0.0) + 4 * (DBL_EPSILON * self.magnitude) ** 2
+                + ROUNDING * (self.loss.saturated > 0)
                 + (PERFECT_GRAM_FIT if has_lost_digits else PERFECT_FIT) * self.null_loss)
 
     cdef bint is_settled(self) noexcept nogil:
         """Whether the gradient is too small for any but dependent columns to hide a descent."""
-        return self.error_of(1) <= SETTLED * self.reference * sqrt(self.loss.n_outputs)
+        return self.error_of(1) <= SETTLED * self.reference
 
     cdef int conclude(self, double tol, double allowance, int failure) noexcept nogil:
         """Widen the gap. Return CONVERGED, IMPRECISE if only rounding is in the way, or failure."""
@@ -237,7 +247,7 @@ cdef class Certificate(Arena):
         cdef bint met = self.error() <= tol or self.is_available() and gap <= tol * self.objective
         gap += allowance
         if self.source.has_dual and not self.source.squared:
-            gap = min(gap, self.objective)
+            gap = min(gap, max(self.objective, 0.0))
         if self.is_available():
             self.gap = gap if gap >= 0 else INFINITY
         if not met:

@@ -243,6 +243,7 @@ cdef class Descent(Arena):
         cdef Py_ssize_t v
         model.read(model.state, self.working_set.every, self.certificate.size,
                    self.certificate.correlation)
+        self.certificate.snapped = 0
         for v in range(self.certificate.size):
             if self.hessian.metric[v] == 0:
                 self.certificate.correlation[v] = 0

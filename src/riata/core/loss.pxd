@@ -10,7 +10,7 @@ cdef class Loss(Arena):
     cdef const double* offset
     cdef double* unwanted
     cdef bint quadratic, outputs_alike, coupled, entangled, kinked, has_conjugate
-    cdef double constant_curvature, damping, cost, largest_eta
+    cdef double constant_curvature, damping, cost, largest_eta, saturated
     cdef const char* missing
 
     cdef double start(self, Py_ssize_t output) noexcept nogil

@@ -19,6 +19,7 @@ cdef enum:
 cdef class Loss(Arena):
     """A convex function of eta, which like y and the offset is (n_outputs, n_rows).
 
+    A perfect fit's `saturated` loss has been subtracted, if it is not 0.
     The weights sum to 1. A Newton step spends `cost` nanoseconds in the loss.
     `curvature` and `divergence` describe the point last evaluated.
     A `quadratic` loss needs no `divergence`, nor `curvature` if it sets `constant_curvature`.
@@ -159,7 +160,6 @@ cdef class MeanLoss(Loss):
 
     cdef double* mean
     cdef double* scratch
-    cdef double saturated
 
     def __init__(self, y, weight, offset):
         Loss.__init__(self, y, weight, offset)

@@ -133,7 +133,7 @@ cdef class Point(Variables):
         The loss of the fit that is being judged may be higher than at eta, by `excess`.
         """
         cdef Arena arrays = Arena()
-        cdef Certificate proof = Certificate(self, loss, Source(4, 0, False, True, True))
+        cdef Certificate proof = Certificate(self, loss, Source(16, 0, False, True, True))
         cdef double loss_value = loss.value(eta), objective = loss_value + self.value(alpha, w)
         cdef bint is_factored = decrement >= 0
         proof.null_loss = null_loss
@@ -142,13 +142,14 @@ cdef class Point(Variables):
         proof.calibrate(loss_value)
         if is_factored:
             proof.noise = 64 * DBL_EPSILON * (sqrt(2 * fabs(loss_value)) + decrement)
-            proof.source.amplification = 1 / 128.0  # a Householder factor's own error is far less
         proof.assess()
+        if is_factored:  # g's rounding is not theta's, which has only the factor's own error
+            proof.snapped, proof.source.amplification = 0, 1 / 8.0
         proof.kkt_residual = proof.violation
         proof.bound(arrays.borrow(eta, 0), arrays.borrow(dual, 0), loss_value, objective, 1)
         proof.gap, proof.objective = proof.gap + excess, objective + excess
         cdef Py_ssize_t b, n_weak = proof.classify(0 if is_factored else 1e-4, inflation)
-        cdef double allowance = proof.allowance(inflation, False)
+        cdef double allowance = proof.allowance(inflation, loss.coupled and not is_factored)
         if is_factored:
             allowance += decrement * (decrement + 2 * sqrt(proof.gap if alpha else 0))
         cdef int status = proof.conclude(tol, allowance, STALLED)

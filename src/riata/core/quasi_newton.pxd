@@ -21,7 +21,6 @@ cdef class QuasiNewton(Arena):
     cdef double* mean
     cdef double* totals
     cdef double* compliance
-    cdef double* common
     cdef double* downhill
     cdef double* direction
     cdef double* moves
@@ -37,6 +36,5 @@ cdef class QuasiNewton(Arena):
     cdef int consider_whitening(self, double work_ahead) except -1 nogil
     cdef int find_direction(self) except -1 nogil
     cdef int precondition(self, double* vector) except -1 nogil
-    cdef int divide_classes(self, double* vector) except -1 nogil
     cdef double search_line(self) except -1 nogil
     cdef int move(self, double length) except -1 nogil

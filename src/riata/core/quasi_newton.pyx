@@ -19,16 +19,16 @@ cdef enum:
     FREE_STEPS = 4  # iterations for an alpha that Newton's method would spend too
 
 
-cdef inline double centre(Py_ssize_t count, double* x, double target) noexcept nogil:
-    """Move the mean of x to `target`, and return what it was."""
-    cdef Py_ssize_t i
-    cdef double mean = 0
-    for i in range(count):
-        mean += x[i]
-    mean /= count
-    for i in range(count):
-        x[i] = (x[i] - mean) + target
-    return mean
+cdef inline void centre_runs(Py_ssize_t size, Py_ssize_t run, double* x) noexcept nogil:
+    """Subtract from each run of x its mean."""
+    cdef Py_ssize_t i, k
+    cdef double mean
+    for i in range(size // run):
+        mean = 0
+        for k in range(run):
+            mean += x[i * run + k] / run
+        for k in range(run):
+            x[i * run + k] -= mean
 
 
 cdef class QuasiNewton(Arena):
@@ -56,6 +56,8 @@ cdef class QuasiNewton(Arena):
         cdef double* change = NULL
         if not self.applies():
             return False
+        if self.newton.loss.coupled:
+            self.working_set.centre_classes()
         self.prepare()
         self.newton.evaluate()
         self.newton.waste = INFINITY  # any Gram matrix is left behind
@@ -151,7 +153,6 @@ cdef class QuasiNewton(Arena):
         if m != self.size:
             self.size, self.count, self.age = m, 0, RESCALING
             self.ridge = <double*>self.allot((5 + 2 * DEPTH) * m * sizeof(double))
-        self.reserve(&self.common, self.working_set.columns.count)
         self.reserve(&self.totals, self.hessian.n_outputs)
         self.mean = self.ridge + (3 + 2 * DEPTH) * m
         self.compliance = self.mean + m
@@ -181,7 +182,7 @@ cdef class QuasiNewton(Arena):
         self.hessian.extend()
         self.newton.certificate.extend(self.hessian.length)
         cdef double* correlation = self.newton.certificate.correlation
-        self.newton.descent.n_current = 0
+        self.newton.descent.n_current, self.newton.certificate.snapped = 0, 0
         self.newton.descent.residual_updates.correlate(self.newton.residual, self.working_set.every,
                                                        m, correlation)
         for k in range(self.hessian.n_outputs):
@@ -234,25 +235,16 @@ cdef class QuasiNewton(Arena):
         for v in range(n_centres, m if n_centres > 1 else 0):
             vector[v] -= self.mean[v] * vector[output[v]]
         if self.newton.loss.coupled and self.working_set.aligned:
-            self.divide_classes(vector)
+            # A shift of all of a column's classes can only raise the penalty.
+            centre_runs(m, self.hessian.n_outputs, vector)
+            self.whitener.divide(self.compliance, vector)
+            centre_runs(m, self.hessian.n_outputs, vector)
         else:
             self.whitener.divide(self.compliance, vector)
         if n_centres == 1:
             vector[0] -= kernels.dot(m, self.mean, vector)
         for v in range(n_centres, m if n_centres > 1 else 0):
             vector[output[v]] -= self.mean[v] * vector[v]
-        return 0
-
-    cdef int divide_classes(self, double* vector) except -1 nogil:
-        """Along a shift of all of a column's classes, only the penalty curves."""
-        cdef Py_ssize_t j, K = self.hessian.n_outputs
-        cdef double ridge
-        for j in range(self.size // K):
-            self.common[j] = centre(K, vector + j * K, 0)
-        self.whitener.divide(self.compliance, vector)
-        for j in range(self.size // K):
-            ridge = self.ridge[j * K]
-            centre(K, vector + j * K, self.common[j] / ridge if ridge else 0)
         return 0
 
     cdef double search_line(self) except -1 nogil:

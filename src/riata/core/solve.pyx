@@ -19,6 +19,7 @@ cdef double LEAST_FORESIGHT = 0.5, MOST_FORESIGHT = 2.5
 cdef double LOOSE = 0.02  # the tolerance while the working set is unsettled
 cdef Py_ssize_t ROUND_TRIP_COLUMNS = 128  # the fewest that are worth a round of communication
 cdef double WILD = 1e3  # times the null model's objective, past which no intercept saves a start
+cdef double LEAST_SINGULAR_VALUE = 3e-9  # that a Gram matrix's null space is taken to hide
 cdef double WEAK = 1e-4  # the most that rounding may shrink the dual point for one block's sake
 cdef double CHEAP_PROOF = 1e6, LONGEST_PROOF = 3e9  # nanoseconds for a factor of the weak columns
 NULL_RIDGE_SHARE = 0.005  # of the deviance, explained at the start of a ridge path
@@ -195,6 +196,8 @@ cdef class Solver(Arena):
                 allowance, assumes = sharper, False
             elif assumes:
                 self.allowance(WEAK, LONGEST_PROOF)
+        if assumes and not (self.certificate.source.has_rows and status == CONVERGED):
+            allowance += (self.certificate.error_of(1) / LEAST_SINGULAR_VALUE) ** 2
         cdef int verdict = self.certificate.conclude(self.tol, allowance, status)
         if status == UNBOUNDED or verdict == IMPRECISE and status in (STOPPED, OUT_OF_ITERATIONS):
             return status
@@ -217,7 +220,8 @@ cdef class Solver(Arena):
             outside = self.screen.shrinkage(self.certificate.error_of(inflation), alpha - min(
                 max(self.screen.highest, self.checked_down_to), alpha)) / alpha
         self.certificate.rounding.shrinkage += outside / (self.certificate.error_of(inflation) or 1)
-        return self.certificate.allowance(inflation, self.is_assuming())
+        # Between coupled outputs, a shift of them all is a dependence too.
+        return self.certificate.allowance(inflation, self.is_assuming() or self.newton.loss.coupled)
 
     cdef bint is_assuming(self) noexcept nogil:
         return self.conditioning.rank < self.conditioning.count or not self.conditioning.known
@@ -427,7 +431,7 @@ cdef class Solver(Arena):
                 for v in range(block.start, block.start + block.size * (block.l1 == 0)):
                     explained += g[v] * g[v] / block.l2
             self.checked_down_to, noise = INFINITY, self.certificate.noise
-        if self.newton.loss_value <= noise * noise:
+        if self.newton.loss_value <= noise * noise + 1e-15 * (self.newton.loss.saturated > 0):
             return 0.0
         if has_free_columns(self.working_set) or not self.newton.loss.quadratic:
             highest *= 1 + 1e-11  # the null model was found by iteration, and is not so exact

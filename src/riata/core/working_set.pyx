@@ -107,15 +107,16 @@ cdef class WorkingSet(Variables):
         return self.source.gather(&selection, self.columns) if n_pending else 0
 
     cdef int centre_classes(self) except -1 nogil:
-        """A shift of all classes changes no probability: take it out of unconstrained columns."""
+        """A shift of all classes changes no probability: take it out where that costs nothing."""
         cdef Py_ssize_t _, b, v
         cdef Block* block
         cdef bint subtract = False
+        cdef bint has_l1 = self.penalty.alpha > 0 and (self.penalty.l1_ratio > 0
+                                                       or not self.penalty.steepness)
         self.reserve(&self.class_mean, self.columns.count)
         clear(self.columns.count, self.class_mean)
         for _ in range(2):
-            for b in range(self.n_unpenalised if self.penalty.alpha or self.frozen
-                           else self.n_blocks):
+            for b in range(self.n_unpenalised if has_l1 or self.frozen else self.n_blocks):
                 block = &self.blocks[b]
                 if block.lower > -INFINITY or block.upper < INFINITY:
                     continue
