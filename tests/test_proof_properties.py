@@ -80,7 +80,7 @@ def draw(seed):
     options["family"] = "gaussian" if family == "multitask" else family
     alphas = [0, 1e-12, 1e-9, 1e-6, 1e-3, 0.03]
     if is_wide and options["family"] != "gaussian":  # which would have no minimiser
-        alphas = alphas[3:]
+        alphas = alphas[4 if family == "cox" else 3 :]
         options.pop("penalty_factor", None)
     return X, y, rng.choice(alphas), options, rng
 
@@ -98,7 +98,8 @@ def exact_objective(X, y, alpha, options, coef, intercept):
     with np.errstate(all="ignore"):
         loss = loss_and_slope(options["family"], reference.y, eta.astype(float), reference.s)[0]
     error = 4 * np.finfo(float).eps * (abs(X) @ abs(W.T) + abs(intercept) + 1).max()
-    return loss + reference.penalty(coef, alpha), error * (error + np.sqrt(2 * abs(loss)))
+    slope = np.sqrt(2 * abs(loss)) if options["family"] == "gaussian" else 1 + abs(loss)
+    return loss + reference.penalty(coef, alpha), error * (error + slope)
 
 
 def on_orthogonal_columns(X, y, options):

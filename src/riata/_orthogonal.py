@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import cholesky, lapack, qr, solve_triangular
+from scipy.linalg import lapack, qr, solve_triangular
 
 from ._coordinate import null_space_of
 from ._fits import Fits, NullSpace
@@ -88,6 +88,14 @@ def newton_direction(
     return change @ stacked.divide(target), 1.0
 
 
+def _definite_root(hessian: Floats) -> Floats:
+    """The Cholesky factor, once a ridge has outweighed the rounding of flat directions."""
+    ridge = 1e-13 * abs(hessian).max() + 1e-300
+    while (factor := lapack.dpotrf(hessian + ridge * np.eye(len(hessian))))[1] and ridge < np.inf:
+        ridge *= 100
+    return factor[0]
+
+
 def _root(matrix: Floats) -> Floats:
     """S with S.T @ S = matrix, which is semi-definite and may be in any units."""
     scale = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))
@@ -150,7 +158,7 @@ class Restriction:
             objective = loss + self.point.value(alpha, w)
             blocks = [self.times_hessian(k, self.U.T)[:, outputs] @ self.U for k in outputs]
             hessian = np.reshape(blocks, (len(self.R), len(self.R)))
-            root = cholesky(hessian + 1e-13 * hessian.diagonal().max() * np.eye(len(hessian)))
+            root = _definite_root(hessian)
             R = root @ self.R
             target = solve_triangular(root, (residual[outputs] @ self.U).ravel(), trans=1)
             noise = 16 * EPSILON * (np.sqrt(2 * abs(loss)) + np.linalg.norm(target))

@@ -82,7 +82,7 @@ def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> RowSp
     span: Any = RowSpan(problem, root, free, variance, by_cholesky(problem, root))
     if lowest is not None and not span.error_at(lowest) <= MOST_ERROR:
         span = span.more_stable()
-    return span if span and (lowest != 0 or span.error_at(0) <= MOST_ERROR) else None
+    return span if span and (lowest is None or span.error_at(lowest) <= MOST_ERROR) else None
 
 
 class Basis(NamedTuple):

@@ -248,6 +248,7 @@ cdef class Certificate(Arena):
         gap += allowance
         if self.source.has_dual and not self.source.squared:
             gap = min(gap, max(self.objective, 0.0))
+        gap += self.source.relative_error ** 2 * self.null_loss  # that of the predictions
         if self.is_available():
             self.gap = gap if gap >= 0 else INFINITY
         if not met:

@@ -2,6 +2,9 @@ from .memory cimport Arena
 from .working_set cimport WorkingSet
 
 
+cdef double LEAST_PIVOT
+
+
 cdef class Conditioning(Arena):
     cdef WorkingSet working_set
     cdef Py_ssize_t count, rank

@@ -6,6 +6,7 @@ from . cimport kernels
 from .certificate cimport (
     CONVERGED, DEPENDENT, IMPRECISE, OUT_OF_ITERATIONS, STALLED, STOPPED, UNBOUNDED, Source, tightest
 )
+from .conditioning cimport LEAST_PIVOT
 from .hessian cimport Hessian
 from .loss cimport Loss
 from .matrix cimport View, gain_of
@@ -205,15 +206,18 @@ cdef class Solver(Arena):
 
     cdef double allowance(self, double limit, double most_work) except -1 nogil:
         """What rounding adds to the gap, if blocks that would shrink theta by `limit` are weak."""
-        cdef double inflation = 1, alpha = self.penalty.alpha, outside = 0
+        cdef double measured, inflation = 1, alpha = self.penalty.alpha, outside = 0
         cdef Py_ssize_t n_weak = -1
         while n_weak < self.certificate.classify(limit, inflation):  # more as the error grows
             n_weak = self.certificate.n_weak
             self.conditioning.measure(self.certificate.weak, n_weak, most_work,
                                       self.planner.memory_budget)
-            if self.conditioning.inflation <= inflation:
+            measured = self.conditioning.inflation
+            if self.is_assuming() and not self.certificate.source.has_rows:
+                measured = max(measured, 1 / LEAST_PIVOT)
+            if measured <= inflation:
                 break
-            inflation = self.conditioning.inflation
+            inflation = measured
         if self.is_assuming() and not self.certificate.is_settled():
             return INFINITY
         if alpha:
