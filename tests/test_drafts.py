@@ -7,7 +7,7 @@ from reference import assert_optimal
 
 import riata
 from riata import _fit, _plain_ridge, _problem
-from riata.core.draft import draft_sums, mirror
+from riata.core.draft import low_precision_sums, mirror
 from riata.core.monitor import Monitor
 
 LAYOUTS = [(dtype, order) for dtype in ("f4", "f8") for order in "CF"]
@@ -54,7 +54,7 @@ def test_a_draft_has_four_digits_whatever_the_scales(shape, dtype, order):
     Z = np.r_[(A - origin[:, None] - shift) * gain, tail]
     cut = length // 3
     parts = [
-        draft_sums(A, origin, shift, gain, tail, *ends, Monitor())
+        low_precision_sums(A, origin, shift, gain, tail, *ends, Monitor())
         for ends in [(0, cut), (cut, length)]
     ]
     unit = 1 / np.linalg.norm(Z, axis=1)

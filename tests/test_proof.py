@@ -136,7 +136,9 @@ def test_a_start_from_before_the_data_changed_costs_only_time(kind, l1_ratio, ch
     X, y, family = simulate(kind, 200, 6)
     options = dict(family=family, l1_ratio=l1_ratio)
     start = riata.solve(X, y, 1e-3, **options).coef
-    X[:, 0] = np.where(np.arange(200) % 20, X[:, 0], 99999) if change == "sentinel" else 1e5 * X[:, 0]
+    X[:, 0] = (
+        np.where(np.arange(200) % 20, X[:, 0], 99999) if change == "sentinel" else 1e5 * X[:, 0]
+    )
     warm, cold = (riata.solve(X, y, 1e-3, coef_init=s, **options) for s in (start, None))
     reference = Reference(X, y, **options)
     assert_allclose(reference.objective(warm.coef, warm.intercept, 1e-3), cold.objective, 2e-6)
@@ -217,7 +219,9 @@ def test_default_predictions_with_an_l2_term_are_within_a_hundredth(family, alph
 @pytest.mark.parametrize("budget", [0, 2**31])
 def test_groups_too_wide_for_an_eigenbasis(kind, share, budget):
     X, y, family = simulate(kind, 80, 620)
-    options = dict(family=family, feature_groups=np.r_[np.arange(600) // 200, 3 + np.arange(20) // 2])
+    options = dict(
+        family=family, feature_groups=np.r_[np.arange(600) // 200, 3 + np.arange(20) // 2]
+    )
     alpha = share * riata.alpha_max(X, y, **options)
     fit = riata.solve(X, y, alpha, memory_budget=budget, tol=1e-10, **options)
     assert_optimal(fit, X, y, within=1e-3 * alpha, **options)

@@ -112,7 +112,9 @@ GLMS = "gaussian binomial poisson"
 PEERS = {
     "glmnet": Solver(run_glmnet, (4, 14), f"{GLMS} multinomial multitask gamma cox", RIATA.extras),
     "adelie": Solver(peers.run_adelie, (5, 14), f"{GLMS} groups cox", "weight", "adelie"),
-    "scikit-learn": Solver(peers.run_sklearn, (2, 10), "gaussian multitask", "positive folds", "sklearn"),
+    "scikit-learn": Solver(
+        peers.run_sklearn, (2, 10), "gaussian multitask", "positive folds", "sklearn"
+    ),
     "celer": Solver(peers.run_celer, (2, 10), "gaussian", "positive", "celer"),
     "skglm": Solver(peers.run_skglm, (2, 10), f"{GLMS} groups huber gamma", "positive", "skglm"),
     "liblinear": Solver(peers.run_liblinear, (1, 9), "binomial squared_hinge", "", "sklearn"),

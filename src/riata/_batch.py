@@ -25,13 +25,7 @@ from ._storage import stored_for_speed
 from ._threads import map_threads, serial_blas, thread_count
 from ._tracing import Tracer, progress_bar, warn_if_short
 from ._views import Statistics, centre_rows, correlate, view_of
-from .core import loss
-from .core.batch import solve_range
-from .core.gram import GramLoss
-from .core.matrix import View
-from .core.monitor import Monitor
-from .core.certificate import Status
-from .core.solve import Solver
+from .core import GaussianLoss, GramLoss, Loss, Monitor, Solver, Status, View, solve_range
 
 IN_DOUBT = Status.STALLED, Status.IMPRECISE, Status.DEPENDENT
 
@@ -129,13 +123,13 @@ def solve_many(
             problem = Problem(schema, settings, view, None, y_shift, shift, data=data)
             problem.ridge = dropout_ridge(settings, view, shift)
 
-            def parts(k: int) -> tuple[View, loss.Loss, Floats | None]:
+            def parts(k: int) -> tuple[View, Loss, Floats | None]:
                 if not own_weights:
-                    return view, loss.Gaussian(y[k : k + 1], weight, data.uniform), problem.ridge
+                    return view, GaussianLoss(y[k : k + 1], weight, data.uniform), problem.ridge
                 flags = settings.fit_intercept, settings.standardize
                 own = View(design.matrix, weight[k], False, y[k] * weight[k], *flags, Monitor())
                 ridge = dropout_ridge(settings, own, shift)
-                return own, loss.Gaussian(y[k : k + 1], weight[k], False), ridge
+                return own, GaussianLoss(y[k : k + 1], weight[k], False), ridge
 
             return _run(problem, parts, alphas, leave_out, n_rows * p, rows)
         centre, yy = Statistics.of(view).centre, y * y @ weight
@@ -165,7 +159,7 @@ def solve_many_gram(
 
 
 type Rows = Callable[[int], Data] | None
-type Parts = Callable[[int], tuple[View, loss.Loss, Floats | None]]
+type Parts = Callable[[int], tuple[View, Loss, Floats | None]]
 
 
 def _gram_parts(problem: Problem, xy: Floats, yy: Floats) -> Parts:
@@ -228,7 +222,9 @@ def _alone(
     return replace(problem, schema=replace(problem.schema, n_outputs=None), **single)
 
 
-def _run(problem: Problem, parts: Parts, alphas: Floats, leave_out: Any, size: int, rows: Rows = None) -> Batch:
+def _run(
+    problem: Problem, parts: Parts, alphas: Floats, leave_out: Any, size: int, rows: Rows = None
+) -> Batch:
     """`size` is about the numbers that one problem holds before it is solved."""
     settings, p, n_problems = problem.settings, problem.schema.n_features, len(alphas)
     if settings.joint:

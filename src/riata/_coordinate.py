@@ -6,7 +6,7 @@ from ._bounded_ridge import DualNewton
 from ._fits import Fits, NullSpace
 from ._inputs import Floats
 from ._problem import Problem
-from .core.path import Path
+from .core import PathLoop
 
 LEAST_MIXTURE = 1e-9  # a smaller entry of a null vector from a Gram matrix is its rounding
 
@@ -14,7 +14,7 @@ LEAST_MIXTURE = 1e-9  # a smaller entry of a null vector from a Gram matrix is i
 class CoordinateDescent:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.solver = problem, problem.solver()
-        self.path, self.guide = Path(self.solver, problem.x_shift), DualNewton.of(problem)
+        self.path, self.guide = PathLoop(self.solver, problem.x_shift), DualNewton.of(problem)
 
     @property
     def null_loss(self) -> float:

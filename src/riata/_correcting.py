@@ -14,8 +14,7 @@ from ._draft import LEAST_GAIN
 from ._problem import Draft, Problem
 from ._results import Fit
 from ._tracing import Tracer
-from .core.certificate import exact_residual
-from .core.gram import GramLoss
+from .core import GramLoss, exact_residual
 
 MOST_SWEEPS = 2000  # in a step; a problem that needs more is too ill-conditioned for a draft
 

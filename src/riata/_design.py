@@ -11,10 +11,7 @@ from ._frames import as_frame, frame_values
 from ._inputs import Floats, as_floats, as_numbers, flaw_of
 from ._labels import index_of
 from ._threads import is_cancelled, thread_count
-from .core.csc import CscMatrix
-from .core.csr import CsrMatrix
-from .core.dense import DenseMatrix
-from .core.monitor import Monitor
+from .core import CscMatrix, CsrMatrix, DenseMatrix, Monitor
 lazy from ._blocks import RowBlocks
 
 BAND = 2**20  # entries of dense X that are converted together

@@ -66,7 +66,7 @@ class WeightedRows:
     def multiplier(self, band: slice) -> Callable[[Floats], Floats]:
         """Multiplies a matrix by these rows of X, centred but without their weights."""
         X, centre = self.design, self.centre
-        if not self.view.mild or is_tiny(X):
+        if not self.view.can_centre_implicitly or is_tiny(X):
             return (X.values[band] - centre).__matmul__
         X = X if band == slice(None) else Design.of(X.rows[band], to_multiply=True)
         monitor = monitor_for(self.settings)
@@ -95,7 +95,9 @@ class WeightedRows:
         """left @ X"""
         gain = self.root[0] if self.data.uniform else 1
         left = left if self.data.uniform else left * self.root
-        if not self.view.mild or len(left) <= max(self.design.matrix.most_vectors, 1):
+        if not self.view.can_centre_implicitly or len(left) <= max(
+            self.design.matrix.most_vectors, 1
+        ):
             return correlate(self.view, left) * gain
         product = self.design.transposed.times(left.T, monitor_for(self.settings)).T
         product -= left.sum(axis=1, keepdims=True) * self.centre

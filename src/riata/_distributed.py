@@ -16,9 +16,7 @@ from ._options import Settings
 from ._problem import Problem, dropout_ridge, pose_moments
 from ._results import Schema
 from ._views import Statistics, centre_rows, view_of
-from .core.matrix import View
-from .core.monitor import Monitor
-from .core.remote import RemoteLoss, RemoteMatrix
+from .core import Monitor, RemoteLoss, RemoteMatrix, View
 
 ROUND_COST = 2e7  # nanoseconds of latency
 TASK_COST = 5e6  # and more for each block

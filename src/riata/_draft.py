@@ -11,8 +11,7 @@ from ._inputs import Floats
 from ._options import Settings
 from ._threads import WORTH_THREADS, map_threads
 from ._views import Statistics, monitor_for
-from .core.draft import IS_QUICK, draft_sums, mirror
-from .core.matrix import View
+from .core import IS_QUICK, View, low_precision_sums, mirror
 
 LEAST_GAIN = 20  # by which corrections must cut the error, or the exact matrix is quicker
 
@@ -29,7 +28,11 @@ def draft_cost(data: Data, n_corrections: int) -> float:
 def can_draft(view: View) -> bool:
     """Whether no column is far off centre, or near the ends of float32's range when squared."""
     variance = Statistics.of(view).variance
-    return view.mild and variance.max() < 1e20 and not variance[variance < 1e-20].any()
+    return (
+        view.can_centre_implicitly
+        and variance.max() < 1e20
+        and not variance[variance < 1e-20].any()
+    )
 
 
 def draft_gram(data: Data, view: View, settings: Settings, tail: Floats | None = None) -> Floats:
@@ -45,7 +48,7 @@ def draft_gram(data: Data, view: View, settings: Settings, tail: Floats | None =
 
     def add_up(share: int) -> Floats:
         first, stop = length * share // n_shares, length * (share + 1) // n_shares
-        return draft_sums(A, origin, shift, gain, tail, first, stop, monitor_for(settings))
+        return low_precision_sums(A, origin, shift, gain, tail, first, stop, monitor_for(settings))
 
     sums = reduce(iadd, map_threads(add_up, range(n_shares), settings.n_threads))
     if not tall:

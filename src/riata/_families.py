@@ -7,7 +7,7 @@ import numpy as np
 
 from ._frames import by_output, column_names
 from ._inputs import Floats, as_array, as_floats, as_labels, as_numbers
-from .core import loss
+from .core import BinomialLoss, GaussianLoss, Loss, MultinomialLoss, PoissonLoss
 
 
 class NoFiniteIntercept(ValueError):
@@ -61,7 +61,7 @@ class Family:
         """Move y just inside its range, so that a one-sided y has a finite intercept."""
         return y + 1e-6 * (1 / max(len(y), 2) - y)
 
-    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
+    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> Loss:
         """A new compiled loss, for one fit."""
         raise NotImplementedError
 
@@ -87,8 +87,8 @@ class Gaussian(Family):
             raise ValueError(f"y must be a vector or a matrix; its shape is {values.shape}")
         return as_floats(np.array(values.T, np.float64, order="C", ndmin=2), "y"), None
 
-    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
-        return loss.Gaussian(y if offset is None else y - offset, weight, False)
+    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> Loss:
+        return GaussianLoss(y if offset is None else y - offset, weight, False)
 
 
 class Binomial(Family):
@@ -115,8 +115,8 @@ class Binomial(Family):
         if not (y[0] @ weight > 0 and (1 - y[0]) @ weight > 0):
             raise NoFiniteIntercept("y has only one class among the rows with weight")
 
-    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
-        return loss.Binomial(y, weight, offset)
+    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> Loss:
+        return BinomialLoss(y, weight, offset)
 
     def mean(self, eta: Floats) -> Floats:
         return np.exp(-np.logaddexp(0, -eta))
@@ -158,8 +158,8 @@ class Multinomial(Family):
                 "y has an empty class, or one whose rows all have zero sample_weight"
             )
 
-    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
-        return loss.Multinomial(y, weight, offset)
+    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> Loss:
+        return MultinomialLoss(y, weight, offset)
 
     def mean(self, eta: Floats) -> Floats:
         odds = np.exp(eta - eta.max(axis=0))
@@ -183,8 +183,8 @@ class Poisson(Family):
         if not y[0] @ weight > 0:
             raise NoFiniteIntercept("y is zero in all the rows with weight")
 
-    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
-        return loss.Poisson(y, weight, offset)
+    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> Loss:
+        return PoissonLoss(y, weight, offset)
 
     def mean(self, eta: Floats) -> Floats:
         return np.exp(eta)

@@ -20,7 +20,7 @@ from ._results import Columns, Fit, Path, Schema
 from ._scoring import Scorer
 from ._threads import serial_blas
 from ._tracing import trace_one
-from .core.api import solve_plain
+from .core import solve_plain
 
 _FLOAT = np.dtype(np.float64)
 _PLAIN_OPTIONS = {"l1_ratio", "fit_intercept", "tol", "max_iter", "warn", "n_threads"}

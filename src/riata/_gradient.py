@@ -16,9 +16,7 @@ from ._penalties import column_factors, column_groups
 from ._problem import Problem, pose
 from ._results import linear_predictor
 from ._views import Statistics, centre_rows, view_of
-from .core.certificate import Status, exact_residual
-from .core.point import Point
-from .core.solve import NULL_RIDGE_SHARE
+from .core import NULL_RIDGE_SHARE, Point, Status, exact_residual
 
 type Summary = tuple[float, float, float, float, int]  # objective, loss, gap, residual, Status
 
@@ -83,7 +81,9 @@ class GradientSolver:
         self.gain = np.ones(p) if problem.view is None else Statistics.of(problem.view).gain.copy()
         self.loss = settings.family.loss(data.y, data.weight, None)
         groups = np.arange(column_groups(settings, p).max() + 1)
-        self.penalty = Point(problem.penalty_maker()(), groups, len(data.y), self.gain, settings.fit_intercept)
+        self.penalty = Point(
+            problem.penalty_maker()(), groups, len(data.y), self.gain, settings.fit_intercept
+        )
         self.places = self.penalty.output, self.penalty.column
         self.factor = column_factors(settings, p)
         self.constant, self.stopped = 0.0, False
@@ -269,7 +269,9 @@ class GradientSolver:
     def advance(self, alphas: Floats, first: int, stop: int, max_nonzero: int) -> tuple[Fits, bool]:
         alpha, problem = float(alphas[first]), self.problem
         rest = self._prox(0, 0 * self.point, 1)
-        if self.settings.max_iter and not self._value(alpha, self.point) <= self._value(alpha, rest):
+        if self.settings.max_iter and not self._value(alpha, self.point) <= self._value(
+            alpha, rest
+        ):
             self.point = rest
         method = self.descend_stochastically if self.settings.batch_size else self.accelerate
         summary, n_iter, status = method(alpha)

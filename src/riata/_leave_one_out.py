@@ -17,8 +17,7 @@ from ._selection import CrossValidation
 from ._storage import stored_for_speed
 from ._threads import WORTH_THREADS, map_threads, serial_blas
 from ._views import Statistics, monitor_for
-from .core.inverse import invert_root, multiply_out
-from .core.leverage import dense_forms, sparse_forms
+from .core import dense_forms, invert_root, multiply_out, sparse_forms
 
 type Condense = Callable[[Floats], Floats]
 
@@ -269,9 +268,7 @@ def _forms_by_entries(rows: WeightedRows) -> float:
     return 0.012 * p**3 + 3 * p * p + 30 * n + design.size * (8 + 2 * design.size / n)
 
 
-def leave_one_out_fits(
-    rows: WeightedRows, alphas: Floats
-) -> RidgeFactors | RidgeSpectrum:
+def leave_one_out_fits(rows: WeightedRows, alphas: Floats) -> RidgeFactors | RidgeSpectrum:
     """Whichever takes fewer nanoseconds."""
     size, (n, p), design = len(rows.gram), rows.design.shape, rows.design
     forms = rows.tall * min(_forms_by_root(rows), _forms_by_entries(rows))

@@ -15,8 +15,7 @@ from ._options import Settings
 from ._storage import stored_for_speed
 from ._threads import WORTH_THREADS, is_cancelled, map_threads
 from ._views import SMALL_OFFSET, Statistics, centre_rows, monitor_for, view_of
-from .core.matrix import View
-from .core.products import RowProducts, centre_sums
+from .core import RowProducts, View, centre_sums
 
 CHUNK_FLOPS = 3.5e9  # keeps Ctrl-C quick
 CHUNK_ENTRIES = 2**19  # of a centred copy, so that it stays in the cache
@@ -230,9 +229,7 @@ def _part_sums(
     rows, sums = design.rows, np.zeros((n_shares, n_parts, p + len(tail), p + len(tail)))
 
     def add_up(share: int) -> None:
-        products = RowProducts(
-            rows, x_origin, tail, weight, labels, sums[share]
-        )
+        products = RowProducts(rows, x_origin, tail, weight, labels, sums[share])
         products.add(n * share // n_shares, n * (share + 1) // n_shares, monitor_for(settings))
 
     map_threads(add_up, range(n_shares), settings.n_threads)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ._families import Binomial, Family, NoFiniteIntercept, Poisson
 from ._inputs import Floats, as_array, as_choice, as_floats, as_labels, as_real
-from .core import cox, loss, piecewise, tweedie
+from .core import CoxLoss, HuberLoss, Loss, SquaredHingeLoss, TweedieLoss
 
 # Times tie if they differ by less than this share of a typical one. That covers the rounding of a
 # subtraction of calendar years, and is a sixth of a second in Unix time.
@@ -39,10 +39,10 @@ class Huber(Family):
         inside = max(weight @ (size <= self.delta), weight[weight > 0].min())
         return weight @ np.minimum(size, self.delta) ** 2 / inside
 
-    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
+    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> Loss:
         if self.delta is None:
             raise ValueError("this Huber has no delta yet: use the family of a fit")
-        return piecewise.Huber(y, weight, offset, self.delta)
+        return HuberLoss(y, weight, offset, self.delta)
 
 
 class SquaredHinge(Binomial):
@@ -57,8 +57,8 @@ class SquaredHinge(Binomial):
             raise ValueError("y must hold two classes for squared_hinge, not proportions")
         return encoded, classes
 
-    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
-        return piecewise.SquaredHinge(np.sign(y - 0.5), weight, offset)
+    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> Loss:
+        return SquaredHingeLoss(np.sign(y - 0.5), weight, offset)
 
     def mean(self, eta: Floats) -> Floats:
         return eta
@@ -88,10 +88,10 @@ class Tweedie(Poisson):
         mean = np.exp(eta[0, rows])
         return weight[rows] @ ((y[0, rows] - mean) ** 2 / mean**self.power)
 
-    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> loss.Loss:
+    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> Loss:
         if self.power == 1:
             return super().loss(y, weight, offset)
-        return tweedie.Tweedie(y, weight, offset, self.power)
+        return TweedieLoss(y, weight, offset, self.power)
 
 
 @dataclass(frozen=True)
@@ -137,14 +137,14 @@ class Cox(Family):
         """Events so late that they tell nothing: each stratum's rows all tie."""
         return np.arange(y.size)[None] % 2**21 * 2.0**32 + 1
 
-    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> cox.Cox:
+    def loss(self, y: Floats, weight: Floats, offset: Floats | None) -> CoxLoss:
         order = np.argsort(y[0], kind="stable")
         keys = y[0, order] // 2
         tie_end = np.flatnonzero(np.diff(keys, prepend=-1, append=np.inf))
         stratum_end = np.flatnonzero(
             np.diff(keys[tie_end[:-1]] // 2**31, prepend=-1, append=np.inf)
         )
-        return cox.Cox(y % 2, weight, offset, order, tie_end, stratum_end, self.ties == "efron")
+        return CoxLoss(y % 2, weight, offset, order, tie_end, stratum_end, self.ties == "efron")
 
     def mean(self, eta: Floats) -> Floats:
         return np.exp(eta)

@@ -12,7 +12,7 @@ from ._families import Binomial, Family, Gaussian, Multinomial, Poisson
 from ._inputs import as_choice, as_count, as_flag, as_labels, as_real
 from ._labels import by_label, index_of
 from ._more_families import Cox, Huber, SquaredHinge, Tweedie
-from .core.penalty import Penalty
+from .core import Penalty
 
 FAMILIES: dict[str, Family] = {
     "gaussian": Gaussian(),

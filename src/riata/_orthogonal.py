@@ -18,8 +18,7 @@ from ._inputs import Floats
 from ._penalties import column_factors, column_groups
 from ._problem import Problem
 from ._views import Statistics, correlate
-from .core.certificate import Status
-from .core.point import Point
+from .core import Point, Status
 
 EPSILON = np.finfo(float).eps
 MOST_NEWTON_STEPS = 100
@@ -232,9 +231,14 @@ class Restriction:
         direction[smooth], length = newton_direction(
             R[:, smooth], residual, slope, hessian, shifts, len(self.X)
         )
-        image = R @ direction if length == 1 else 0 * residual
+        image, lengths = R @ direction, np.linalg.norm(R, axis=0)
+        if length == np.inf:
+            if np.linalg.norm(image) <= self.factor.least * (lengths @ abs(direction)):
+                image = 0 * image
+            else:  # a stiff penalty hid the loss's curvature
+                best = (residual @ image - slope @ direction[smooth]) / (image @ image)
+                direction, image, length = best * direction, best * image, 1.0
         # A step seldom meets a group's kink, so a small group that is in its way leaves at once.
-        lengths = np.linalg.norm(R, axis=0)
         is_small = point.block_totals(lengths * abs(w)) < SMALL_GROUP * np.linalg.norm(image)
         leaves = is_small & (point.block_totals(w * (w + direction)) < 0)
         leaves &= point.block_totals(np.ones(len(w))) > 1
@@ -256,7 +260,10 @@ class OrthogonalNewton:
     def __init__(self, problem: Problem, null_loss: float) -> None:
         self.problem, self.null_loss = problem, null_loss
         (K, _), p = problem.data.y.shape, problem.schema.n_features
-        self.statistics, self.group = Statistics.of(problem.view), column_groups(problem.settings, p)
+        self.statistics, self.group = (
+            Statistics.of(problem.view),
+            column_groups(problem.settings, p),
+        )
         groups, gain = np.arange(self.group.max() + 1), self.statistics.gain.copy()
         self.whole = Point(problem.penalty_maker()(), groups, K, gain)
         self.is_free = column_factors(problem.settings, p) == 0

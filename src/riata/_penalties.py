@@ -7,7 +7,7 @@ import numpy as np
 
 from ._inputs import as_labels, as_vector
 from ._options import Settings
-from .core.penalty import ElasticNet, GroupNorm, Penalty
+from .core import ElasticNet, GroupNorm, Penalty
 
 
 def penalty_maker(settings: Settings, n_features: int, joint: bool) -> Callable[[], Penalty]:

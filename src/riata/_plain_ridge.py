@@ -94,7 +94,7 @@ def _iterate(rows: WeightedRows, alphas: Floats, exact: bool, most_steps: int) -
     variance, strength, tol = Statistics.of(rows.view).variance, alphas[:, None], rows.settings.tol
     if tol < 1e-13 or alphas.min() <= LEAST_ALPHA * variance.sum():
         return None  # rounding would matter
-    if not rows.view.mild:
+    if not rows.view.can_centre_implicitly:
         return None
     times_gram, right = gram_product(rows.data, rows.design, rows.view, rows.settings), rows.right
     compliance = 1 / (variance + strength) if rows.tall else 1.0

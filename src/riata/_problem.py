@@ -19,12 +19,16 @@ from ._penalties import column_bounds, column_factors, penalty_maker
 from ._results import Schema
 from ._storage import spare_memory, stored_for_speed
 from ._views import Statistics, centre_rows, correlate, monitor_for, view_of
-from .core import loss
-from .core.gram import GramLoss, GramMatrix, SparseGramMatrix
-from .core.matrix import View
-from .core.monitor import Monitor
-from .core.penalty import Penalty
-from .core.solve import Solver
+from .core import (
+    GaussianLoss,
+    GramLoss,
+    GramMatrix,
+    Monitor,
+    Penalty,
+    Solver,
+    SparseGramMatrix,
+    View,
+)
 
 USUAL_CORRECTIONS = 4  # of a draft, down to rounding
 
@@ -74,7 +78,12 @@ class Problem:
     def is_wide_ridge(self, highest: float = np.inf) -> bool:
         """Whether this is a plain L2 penalty on rows in memory, and XX' is the smaller product."""
         settings = self.settings
-        if (highest and settings.l1_ratio) or self.data is None or self.design is None or self.view is None:
+        if (
+            (highest and settings.l1_ratio)
+            or self.data is None
+            or self.design is None
+            or self.view is None
+        ):
             return False
         (n, p), special = self.design.shape, (settings.penalty, settings.batch_size, self.ridge)
         if any(option is not None for option in special) or settings.solver == "gradient":
@@ -107,7 +116,7 @@ class Problem:
             "update": UPDATES.index(settings.update),
             "seed": settings.random_state if settings.selection == "random" else None,
             "memory_budget": settings.memory_budget,
-            "shadow_budget": spare_memory(self.data.design, settings) if self.data else 0,
+            "screening_copy_budget": spare_memory(self.data.design, settings) if self.data else 0,
             "ridge": self.ridge,
             "source": {
                 "amplification": 1 + self.n_terms**0.5 / 100,  # a long sum's errors add at random
@@ -167,7 +176,7 @@ def pose(
         return problem
     if not np.isfinite(np.vdot(centred, centred)):
         raise ValueError("y has a value too large to square")
-    problem.make_loss = partial(loss.Gaussian, centred, weight, data.uniform)
+    problem.make_loss = partial(GaussianLoss, centred, weight, data.uniform)
     problem.ridge = dropout_ridge(settings, view, x_shift)
     drafts = may_draft and not design.is_sparse and can_draft(view)
     pays = partial(full_gram_pays, data, settings, n_alphas, drafts=drafts)

@@ -10,8 +10,7 @@ from ._design import Design
 from ._inputs import Floats
 from ._options import Settings
 from ._threads import is_cancelled
-from .core.monitor import Monitor
-from .core.thin import compress
+from .core import Monitor, compress
 
 THIN_BELOW = 0.135  # share of the entries up to which sparse passes and products are quicker
 FILL_ABOVE = 0.25  # and from which dense ones are

@@ -24,8 +24,7 @@ from ._results import Fit, Path
 from ._threads import serial_blas
 from ._views import Statistics
 from ._wide_ridge import RowSpan, reduce_ridge
-from .core.certificate import Status
-from .core.preconditioner import NotSemiDefinite
+from .core import NotSemiDefinite, Status
 lazy from ._dependence import is_null, shortest
 lazy from ._gradient import GradientSolver
 lazy from ._orthogonal import OrthogonalNewton, TooLarge
@@ -108,7 +107,9 @@ class Tracer:
         if space is None or self.present.rows is None or isinstance(self.solver, OrthogonalNewton):
             return True
         if not (self.verified and np.array_equal(self.verified.columns, space.columns)):
-            self.verified = space if is_null(space, self.present.rows(), self.present.means) else None
+            self.verified = (
+                space if is_null(space, self.present.rows(), self.present.means) else None
+            )
         return self.verified is not None
 
     def _fall_back(self, start: Floats) -> bool:
@@ -136,10 +137,14 @@ class Tracer:
     def _shorten(self, fit: Fits, coef: Floats, space: NullSpace, alpha: float) -> Fits:
         """Of the minimisers that differ along the null space, the least in the penalty's scale."""
         problem, p, columns = self.present, coef.shape[1], space.columns
-        weight = (column_factors(problem.settings, p) / Statistics.of(problem.view).gain ** 2)[columns]
+        weight = (column_factors(problem.settings, p) / Statistics.of(problem.view).gain ** 2)[
+            columns
+        ]
         bounds = column_bounds(problem.settings, p) or np.outer([-np.inf, np.inf], np.ones(p))
         before = coef[:, columns]
-        after = np.array([shortest(w, space, weight, *(b[columns] for b in bounds)) for w in before])
+        after = np.array(
+            [shortest(w, space, weight, *(b[columns] for b in bounds)) for w in before]
+        )
         coef[:, columns] = after
         fit.summary[0, OBJECTIVE] += alpha / 2 * ((after**2 - before**2) @ weight).sum()
         intercept = fit.intercept - (after - before) @ problem.means[columns]

@@ -9,8 +9,7 @@ from ._design import Design
 from ._inputs import Floats
 from ._options import Settings
 from ._threads import is_cancelled, thread_count
-from .core.matrix import LARGE_OFFSET, View
-from .core.monitor import Monitor
+from .core import LARGE_OFFSET, Monitor, View
 
 SMALL_OFFSET = 3  # standard deviations of centring that can be taken off a Gram matrix afterwards
 _ONE = np.float64(1).tobytes()
@@ -70,7 +69,7 @@ def view_of(
         if data.design.feature_names is not None:
             data.design.require_finite()  # which gives the column's label
         raise
-    if design.is_sparse and not view.mild:
+    if design.is_sparse and not view.can_centre_implicitly:
         # Centring that is applied after the products would cancel in these columns.
         statistics = Statistics.of(view)
         columns = statistics.centre**2 > LARGE_OFFSET**2 * statistics.variance

@@ -25,7 +25,7 @@ from ._penalties import column_factors
 from ._problem import Problem, pose
 from ._spectrum import convergence_rate, ideal_rate, mean_eigenvalue, product_cost
 from ._views import Statistics, correlate
-from .core.certificate import Status
+from .core import Status
 
 AFFORDABLE = 4e7  # nanoseconds that an exact answer is worth, however quick iterating might be
 LEAST_ALPHA = 1e-9  # of the total variance; with less curvature, rounding in X X' could matter
@@ -63,7 +63,11 @@ def reduce_ridge(problem: Problem, n_alphas: int, lowest: float | None) -> RowSp
     """The reduced problem, if it applies and pays. `lowest` is None on an automatic grid."""
     settings, design = problem.settings, problem.design
     highest = 0 if n_alphas == 1 and lowest == 0 else np.inf
-    if not problem.is_wide_ridge(highest) or settings.lower is not None or settings.upper is not None:
+    if (
+        not problem.is_wide_ridge(highest)
+        or settings.lower is not None
+        or settings.upper is not None
+    ):
         return None
     assert design is not None
     n, p = design.shape
@@ -184,7 +188,10 @@ class RowSpan:
         return RowSpan(problem, self.root, self.free, self.variance, basis)
 
     def advance(self, alphas: Floats, first: int, stop: int, max_nonzero: int) -> tuple[Fits, bool]:
-        K, (used, rank) = len(self.problem.data.y), (np.flatnonzero(self.root), self.basis.Z.shape[1])
+        K, (used, rank) = (
+            len(self.problem.data.y),
+            (np.flatnonzero(self.root), self.basis.Z.shape[1]),
+        )
         columns = np.append(used, self.free)
         if K * len(columns) > max_nonzero:
             return Fits.of_dense(np.zeros((0, 0)), np.zeros((0, K)), np.zeros((0, 6))), False

@@ -40,7 +40,7 @@ cdef Path pose(matrix, const double* y, Request request, double* y_mean):
         View(matrix, weight, True, None, request.fit_intercept, False, monitor),
         Gaussian(centred, weight, True), ElasticNet((<Matrix>matrix).n_columns, request.l1_ratio),
         monitor, request.tol, request.max_iter, AUTO, None, 2.0**31,
-        Source(1 + n**0.5 / 100, 0, False, True, True), shadow_budget=2.0**28))
+        Source(1 + n**0.5 / 100, 0, False, True, True), screening_copy_budget=2.0**28))
 
 
 cdef int solve_least_squares(Py_ssize_t n_rows, Py_ssize_t n_columns, const double* X,

@@ -94,7 +94,7 @@ cdef class DenseMatrix(Matrix):
         cdef Py_ssize_t i, k, count = selection.count if self.by_column else self.n_columns
         cdef const Py_ssize_t* columns = selection.columns if self.by_column else NULL
         cdef Selection uncentred = Selection(columns, count, NULL, NULL, NULL, True)
-        cdef bint late = selection.mild and n_vectors <= self.most_vectors
+        cdef bint late = selection.can_centre_implicitly and n_vectors <= self.most_vectors
         cdef double total
         cdef Pass job = new_pass(CORRELATE, <void*>self, &uncentred if late else selection, vectors,
                                  n_vectors, out, count)

@@ -4,7 +4,7 @@ from .monitor import Monitor
 
 IS_QUICK: bool
 
-def draft_sums(
+def low_precision_sums(
     A: np.ndarray,
     origin: np.ndarray | float,
     shift: np.ndarray | float,

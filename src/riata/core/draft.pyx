@@ -60,7 +60,7 @@ cdef Lines lines_of(Arena arrays, A, origin, shift, gain):
                  arrays.address(A, A.nbytes), vectors[0], vectors[1], vectors[2])
 
 
-def draft_sums(A, origin, shift, gain, tail, Py_ssize_t first, Py_ssize_t stop, Monitor monitor):
+def low_precision_sums(A, origin, shift, gain, tail, Py_ssize_t first, Py_ssize_t stop, Monitor monitor):
     """Z @ Z.T in the lower triangle of a padded matrix, for `mirror`.
 
     Z is the columns first:stop of (A - origin[:, None] - shift) * gain, above those of `tail`.

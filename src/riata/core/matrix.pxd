@@ -10,7 +10,7 @@ cdef struct Selection:
     const double* centre
     const double* gain
     const double* weight  # if given, gathering may leave out the rows where it is 0
-    bint mild  # the centres are small enough to take off a product afterwards
+    bint can_centre_implicitly  # the centres are small enough to take off a product afterwards
 
 
 cdef inline double gain_of(const double* gain, Py_ssize_t j) noexcept nogil:
@@ -50,7 +50,7 @@ cdef class View(Arena):
     cdef readonly bint fit_intercept
     cdef readonly double largest_offset
     cdef readonly object statistics
-    cdef readonly bint mild
+    cdef readonly bint can_centre_implicitly
     cdef bint uniform, primed
     cdef const double* weight
     cdef double* centre

@@ -124,7 +124,7 @@ cdef class View(Arena):
                     self.gain[j] = 1 / self.norm[j] if variance > 0 else 1
                     self.norm[j] *= self.gain[j]
             clear(0 if fit_intercept else p, self.centre)
-        self.mild = self.largest_offset <= LARGE_OFFSET
+        self.can_centre_implicitly = self.largest_offset <= LARGE_OFFSET
 
     cdef bint is_probe(self, const double* vector) noexcept nogil:
         """To rounding, as the null model's residual mostly is."""
@@ -137,7 +137,7 @@ cdef class View(Arena):
     cdef int correlate_all(self, const double* vectors, Py_ssize_t count, double* out,
                            Monitor monitor) except -1 nogil:
         cdef Selection every = Selection(NULL, self.matrix.n_columns, self.centre, NULL, NULL,
-                                         self.mild)
+                                         self.can_centre_implicitly)
         return self.matrix.correlate(&every, vectors, count, out, monitor)
 
     def correlate(self, vectors):

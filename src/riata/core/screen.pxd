@@ -24,7 +24,7 @@ cdef class Screen(Arena):
     cdef Penalty penalty
     cdef View view
     cdef Matrix matrix
-    cdef double shadow_budget, spent, highest, unit, last_size, most_sensitive
+    cdef double screening_copy_budget, spent, highest, unit, last_size, most_sensitive
     cdef bint primed, shadowed, measuring
     cdef Py_ssize_t n_groups, n_candidates
     cdef double* level

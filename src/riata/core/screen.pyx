@@ -31,10 +31,10 @@ cdef class Screen(Arena):
     the highest level is wanted, and exactly.
     """
 
-    def __init__(self, WorkingSet working_set, double shadow_budget):
+    def __init__(self, WorkingSet working_set, double screening_copy_budget):
         self.working_set, self.penalty = working_set, working_set.penalty
         self.view, self.matrix = working_set.view, working_set.view.matrix
-        self.shadow_budget = shadow_budget
+        self.screening_copy_budget = screening_copy_budget
 
     cdef int start(self) except -1 nogil:
         cdef Py_ssize_t n = self.matrix.n_rows, g, i, K = self.working_set.n_outputs, widest = 1
@@ -106,7 +106,7 @@ cdef class Screen(Arena):
             move = Move(0, UNKNOWN, UNKNOWN)
         self.scan(move, dual, threshold, n_to_come)
         if self.n_candidates and n_to_come > 2 and self.matrix.scans and (
-                self.matrix.shadow_bytes > self.shadow_budget):
+                self.matrix.shadow_bytes > self.screening_copy_budget):
             threshold *= STOCKPILE
             self.scan(Move(1, 0, 0), dual, threshold, n_to_come)
         return threshold
@@ -187,7 +187,7 @@ cdef class Screen(Arena):
     cdef int read(self, Py_ssize_t count, const double* dual, Reading* out) except -1 nogil:
         cdef Py_ssize_t g, i, K = self.working_set.n_outputs
         cdef Selection selection = Selection(self.groups, count, self.view.centre, NULL, NULL,
-                                             self.view.mild)
+                                             self.view.can_centre_implicitly)
         cdef double work = self.working_set.monitor.work
         if self.penalty.group_start:
             self.reserve(&self.selected, self.matrix.n_columns)
@@ -211,7 +211,7 @@ cdef class Screen(Arena):
     cdef int consider_shadow(self, double n_to_come) except -1 nogil:
         """Switch to the matrix's shadow, once the passes made or expected would pay for it."""
         if (self.shadowed or self.measuring or not self.penalty.steepness
-                or not 0 < self.matrix.shadow_bytes <= self.shadow_budget
+                or not 0 < self.matrix.shadow_bytes <= self.screening_copy_budget
                 or self.spent + n_to_come * self.matrix.pass_cost < 1.5 * self.matrix.shadow_cost
                 or self.working_set.columns.count * 4 > self.matrix.n_columns):
             return 0

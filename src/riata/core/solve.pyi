@@ -28,7 +28,7 @@ class Solver(Arena):
         ridge: np.ndarray | None = None,
         has_dual: bool = True,
         callback: Callable[[float, float, float], bool] | None = None,
-        shadow_budget: float = 0,
+        screening_copy_budget: float = 0,
     ) -> None: ...
     @property
     def null_loss(self) -> float: ...

@@ -41,7 +41,7 @@ cdef class Solver(Arena):
 
     def __init__(self, View view, Loss loss, Penalty penalty, Monitor monitor, double tol,
                  Py_ssize_t max_iter, int update, seed, double memory_budget, Source source,
-                 ridge=None, callback=None, double shadow_budget=0):
+                 ridge=None, callback=None, double screening_copy_budget=0):
         self.penalty, self.tol, self.max_iter, self.callback = penalty, tol, max_iter, callback
         self.working_set = WorkingSet(view, penalty, loss.n_outputs, ridge, monitor,
                                       may_stay_in_place(view, loss, penalty))
@@ -51,7 +51,7 @@ cdef class Solver(Arena):
                                memory_budget)
         self.planner, self.newton = self.descent.planner, Newton(self.descent)
         self.quasi_newton = QuasiNewton(self.newton)
-        self.screen = Screen(self.working_set, shadow_budget)
+        self.screen = Screen(self.working_set, screening_copy_budget)
         self.checked_down_to, self.foresight = INFINITY, LEAST_FORESIGHT
 
     cdef int solve(self, double alpha, double next_alpha, Py_ssize_t n_left,
@@ -491,7 +491,7 @@ cdef class Solver(Arena):
 
 cdef bint may_stay_in_place(View view, Loss loss, Penalty penalty):
     """Whether the fit takes all the columns, and will first try passes over them alone."""
-    return (view.matrix.passes_in_place and view.mild and loss.n_outputs == 1
+    return (view.matrix.passes_in_place and view.can_centre_implicitly and loss.n_outputs == 1
             and not (loss.quadratic or loss.entangled or loss.constant_curvature)
             and not (penalty.l1_ratio or penalty.factor))
 

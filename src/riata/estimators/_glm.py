@@ -14,8 +14,8 @@ from .. import solve
 from .._design import Design
 from .._families import Family, Gaussian, Multinomial, NoFiniteIntercept
 from .._inputs import as_array, as_labels, as_vector
-from .._more_families import Huber
 from .._labels import common_index, index_of
+from .._more_families import Huber
 from .._options import as_family
 from .._results import Fit
 from ._base import Bounded, NamedSolver, Penalised, parameters
