@@ -11,10 +11,10 @@ from sklearn import metrics
 from sklearn.model_selection import GroupKFold, LeaveOneOut, ShuffleSplit
 
 import riata
-from riata._data import Data
-from riata._folds import make_splits
-from riata._options import Settings
-from riata._relaxing import relax
+from riata._models.options import Settings
+from riata._problem.data import Data
+from riata._tuning.folds import make_splits
+from riata._tuning.relaxing import relax
 
 KINDS = ["gaussian", "multitask", "binomial", "poisson", "multinomial", "huber", "tweedie", "cox"]
 
@@ -309,7 +309,7 @@ def test_a_blend_without_a_refit_is_no_candidate(monkeypatch):
         calls.append(None)
         return [paths[0], replace(paths[1], converged=~np.isin(np.arange(12), failing))]
 
-    monkeypatch.setattr("riata._validation.relax", relax_and_fail)
+    monkeypatch.setattr("riata._tuning.search.relax", relax_and_fail)
     lasso, refit = riata.relaxed_lasso(X, y, [0, 1], alphas=12).alternatives
     assert_array_equal(lasso.loss, plain.alternatives[0].loss)
     assert np.flatnonzero(np.isfinite(refit.mean_loss)).tolist() == [0, 1, 3]

@@ -14,7 +14,7 @@ from reference import simulate
 from threadpoolctl import threadpool_info
 
 import riata
-from riata.core.cpu import usable_builds
+from riata.core import usable_builds
 
 posix_only = pytest.mark.skipif(sys.platform != "linux", reason="needs signals, fork and rusage")
 

@@ -246,7 +246,8 @@ LARGE = {
     "empty columns": "X = sp.random_array((200, 2**22), density=2e-6, rng=0, format='csr')\n"
     "riata.path(X, normal(200), l1_ratio=0)",
     "folds": "X = normal((12_000, 2)); riata.cross_validate(X, X[:, 0] + 1, 12_000, alphas=2)",
-    "classes": "solve(normal((3000, 4)), np.arange(3000) % 1500, 1, family='multinomial', l1_ratio=0)",
+    "classes": "y = np.arange(3000) % 1500\n"
+    "solve(normal((3000, 4)), y, 1, family='multinomial', l1_ratio=0)",
     "sparse Q": "Q = sp.diags_array([-1, 2.5, -1.0], offsets=[-1, 0, 1], shape=(60_000, 60_000))\n"
     "riata.solve_gram(Q, normal(60_000), 1.0)",
 }

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import riata
-from riata import _storage
+from riata._plan import storage
 
 TIGHT = {"tol": 1e-12}
 
@@ -29,11 +29,11 @@ def both_ways(monkeypatch):
     """Runs a job with the sparse copy, checking that one was made, and then without."""
 
     def run(job):
-        made, compress = [], _storage.compress
-        monkeypatch.setattr(_storage, "compress", lambda *a: made.append(compress(*a)) or made[-1])
+        made, compress = [], storage.compress
+        monkeypatch.setattr(storage, "compress", lambda *a: made.append(compress(*a)) or made[-1])
         thin = job()
         assert made and None not in made
-        monkeypatch.setattr(_storage, "_sparse_copy", lambda *_: None)
+        monkeypatch.setattr(storage, "_sparse_copy", lambda *_: None)
         return thin, job()
 
     return run
@@ -125,9 +125,9 @@ def test_a_huge_commonest_value_on_rows_without_weight_costs_no_digits(both_ways
 
 def test_a_sample_that_misleads_leaves_x_dense():
     X, y = indicators()
-    unseen = np.setdiff1d(np.arange(2400), [800, 1600, *(2400 * _storage.SCATTERED).astype(int)])
+    unseen = np.setdiff1d(np.arange(2400), [800, 1600, *(2400 * storage.SCATTERED).astype(int)])
     X[unseen] += np.random.default_rng(1).standard_normal(X[unseen].shape)
-    assert _storage._sparse_copy(X, True, _storage.THIN_BELOW) is None
+    assert storage._sparse_copy(X, True, storage.SPARSE_BELOW_SHARE) is None
     assert_same_path(riata.path(X, y, 5, 0.01), riata.path(X[::-1], y[::-1], 5, 0.01))
 
 
@@ -140,11 +140,11 @@ def test_a_flaw_is_named(flaw, rows):
         riata.path(pd.DataFrame(X).add_prefix("x"), y)
 
 
-@pytest.mark.parametrize("storage", [sp.csr_array, sp.csc_array])
+@pytest.mark.parametrize("container", [sp.csr_array, sp.csc_array])
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
-def test_sparse_x_with_few_zeros_is_read_through_a_dense_copy(storage, family):
+def test_sparse_x_with_few_zeros_is_read_through_a_dense_copy(container, family):
     rng = np.random.default_rng(0)
-    X = storage(rng.standard_normal((3000, 90)) * (rng.random((3000, 90)) < 0.5))
+    X = container(rng.standard_normal((3000, 90)) * (rng.random((3000, 90)) < 0.5))
     y = X[:, :9].sum(axis=1) + rng.standard_normal(3000) > 0
     design, options = riata.Design(X), dict(family=family, standardize=True, **TIGHT)
     as_it_is = riata.path(design, y, 5, 0.01, memory_budget=2e6, **options)

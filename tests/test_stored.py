@@ -1,5 +1,6 @@
 """What a release pickled opens, and predicts as it did. `stored/write.py` wrote the files."""
 
+import io
 import lzma
 import pickle
 from pathlib import Path
@@ -43,3 +44,14 @@ def test_estimators_keep_their_parameters():
     ):
         refitted = copies[name].fit(INPUTS["X"], INPUTS[target])
         assert_allclose(np.ravel(refitted.intercept_), np.ravel(models[name].intercept_), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+def test_a_new_pickle_names_no_private_module(name):
+    class Reader(pickle.Unpickler):
+        def find_class(self, module, name):
+            assert not (module.startswith("riata") and "._" in module), f"{module}.{name}"
+            return super().find_class(module, name)
+
+    model = pickle.loads(ENTRIES[name][0])
+    assert type(Reader(io.BytesIO(pickle.dumps(model))).load()) is type(model)

@@ -5,23 +5,22 @@ lazy from importlib.metadata import version as _version
 lazy from importlib.util import find_spec as _find_spec
 lazy from pathlib import Path as _Folder
 
-from ._design import Design
-from ._families import Family
-from ._fit import alpha_max, duality_gap, path, solve
-from ._more_families import Cox, Huber, Tweedie
-from ._options import Options
-from ._problem import Iteration
-from ._results import Fit, Path
-from ._tracing import ConvergenceWarning
+from . import stored as stored
+from ._api.fit import alpha_max, duality_gap, path, solve
+from ._inputs.design import Design
+from ._models.families import Family
+from ._models.more_families import Cox, Huber, Tweedie
+from ._models.options import Options
+from ._results.batch import Batch
+from ._results.fits import Fit, Path
+from ._results.reporting import ConvergenceWarning, Iteration
+from ._results.selection import CrossValidation, InformationCriteria
 lazy from . import estimators as _estimators
-lazy from ._batch import Batch, solve_many, solve_many_gram
-lazy from ._criteria import information_criteria
-lazy from ._gram import path_gram, solve_gram
-lazy from ._leave_one_out import leave_one_out
-lazy from ._selection import CrossValidation, InformationCriteria
-lazy from ._stream import path_stream, solve_stream
-lazy from ._two_stage import adaptive_lasso, relaxed_lasso
-lazy from ._validation import cross_validate
+lazy from ._api.batch import solve_many, solve_many_gram
+lazy from ._api.criteria import information_criteria
+lazy from ._api.gram import path_gram, solve_gram
+lazy from ._api.searches import adaptive_lasso, cross_validate, leave_one_out, relaxed_lasso
+lazy from ._api.stream import path_stream, solve_stream
 
 __all__ = [
     "Batch",

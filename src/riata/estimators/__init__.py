@@ -29,3 +29,6 @@ __all__ = [
     "enet_path",
     "lasso_path",
 ]
+
+for _name in __all__:  # so that pickles name a public path
+    globals()[_name].__module__ = __name__

@@ -10,10 +10,10 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from .._design import Design
-from .._fit import solve
-from .._inputs import as_array, as_flag, as_floats, as_offset
-from .._results import Fit
+from .._api.fit import solve
+from .._inputs.arrays import as_array, as_flag, as_floats, as_offset
+from .._inputs.design import Design
+from .._results.fits import Fit
 from ._translate import (
     SHARED,
     SKLEARN_MAX_ITER,

@@ -6,8 +6,8 @@ from typing import Any
 
 from sklearn.callback import CallbackContext, CallbackSupportMixin, with_callbacks
 
-from .._design import Design
-from .._fit import solve
+from .._api.fit import solve
+from .._inputs.design import Design
 from ._base import Penalised
 
 # Solves (X, y, alpha, options), stores the coefficients in a dtype, and sets `n_iter_`.

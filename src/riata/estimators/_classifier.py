@@ -9,8 +9,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
-from .._families import Binomial, Family, Multinomial
-from .._inputs import Floats, as_array, as_labels, as_real
+from .._inputs.arrays import Floats, as_array, as_labels, as_real
+from .._models.families import Binomial, Family, Multinomial
 from ._base import Penalised, parameters
 from ._translate import as_sparse, row_weights
 

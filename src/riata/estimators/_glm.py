@@ -10,14 +10,14 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
-from .. import solve
-from .._design import Design
-from .._families import Family, Gaussian, Multinomial, NoFiniteIntercept
-from .._inputs import as_array, as_labels, as_vector
-from .._labels import common_index, index_of
-from .._more_families import Huber
-from .._options import as_family
-from .._results import Fit
+from .._api.fit import solve
+from .._inputs.arrays import as_array, as_labels, as_vector
+from .._inputs.design import Design
+from .._inputs.labels import common_index, index_of
+from .._models.families import Family, Gaussian, Multinomial, NoFiniteIntercept
+from .._models.more_families import Huber
+from .._models.options import as_family
+from .._results.fits import Fit
 from ._base import Bounded, NamedSolver, Penalised, parameters
 from ._classifier import class_labels, family_for, has_fractions
 from ._search import AlphaSearch

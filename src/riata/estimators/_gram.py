@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._design import Design
-from .._inputs import Floats, as_choice, as_flag, as_floats, as_numbers, as_weights
-from .._tracing import PACKAGE_FOLDER
+from .._inputs.arrays import Floats, as_choice, as_flag, as_floats, as_numbers, as_weights
+from .._inputs.design import Design
+from .._results.reporting import PACKAGE_FOLDER
 
 
 class GramProblem(NamedTuple):
@@ -23,7 +23,7 @@ class GramProblem(NamedTuple):
 def gram_problem(
     precompute: Any, design: Design, y: Any, sample_weight: Any = None, centre: bool = False
 ) -> GramProblem | None:
-    """The problem that the caller's X'X poses, or None where the rows should be used instead.
+    """The problem that the caller's X'X defines, or None where the rows should be used instead.
 
     A flag is only checked, because the solver chooses its updates by their cost. With weights, the
     matrix is X'WX for weights that average 1.

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags, metadata_routing
 
-from .. import solve, solve_gram, solve_many
+from .._api.batch import solve_many
+from .._api.fit import solve
+from .._api.gram import solve_gram
 from ._base import Bounded, Penalised, Regressor, parameters
 from ._gram import gram_problem
 from ._paths import enet_path

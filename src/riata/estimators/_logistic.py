@@ -11,11 +11,11 @@ from scipy.special import log_softmax
 from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
-from .._design import Design
-from .._families import Binomial, Multinomial
-from .._folds import Split
-from .._inputs import Floats, as_count, as_flag, as_floats, as_real
-from .._results import Path
+from .._inputs.arrays import Floats, as_count, as_flag, as_floats, as_real
+from .._inputs.design import Design
+from .._models.families import Binomial, Multinomial
+from .._results.fits import Path
+from .._tuning.folds import Split
 from ._base import Bounded, NamedSolver, parameters
 from ._callbacks import Finish, Monitored
 from ._classifier import LinearClassifier, family_for, strength_of

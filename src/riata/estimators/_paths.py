@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import path, path_gram
-from .._inputs import as_array
+from .._api.fit import path
+from .._api.gram import path_gram
+from .._inputs.arrays import as_array
 from ._gram import gram_problem
 from ._translate import (
     UNSET,

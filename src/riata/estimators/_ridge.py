@@ -8,15 +8,16 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
-from .. import solve, solve_many
-from .._data import Data
-from .._design import Design
-from .._direct_ridge import Solution, WeightedRows
-from .._inputs import Floats, as_floats, as_vector
-from .._leave_one_out import RidgeFactors, RidgeSpectrum, leave_one_out_fits
-from .._options import Settings
-from .._plain_ridge import solve_ridge
-from .._storage import stored_for_speed
+from .._api.batch import solve_many
+from .._api.fit import solve
+from .._backends.leave_one_out import RidgeFactors, RidgeSpectrum
+from .._backends.ridge import Solution, WeightedRows
+from .._inputs.arrays import Floats, as_floats, as_vector
+from .._inputs.design import Design
+from .._models.options import Settings
+from .._plan.ridge import leave_one_out_fits, solve_ridge
+from .._plan.storage import stored_for_speed
+from .._problem.data import Data
 from .._threads import serial_blas
 from ._base import Bounded, NamedSolver, Penalised, Regressor, parameters
 from ._search import Metadata, Scored, fold_paths, score_folds

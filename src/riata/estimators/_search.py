@@ -11,13 +11,12 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
-from .._design import Design
-from .._folds import Split
-from .._inputs import Floats, as_choice, as_count
-from .._results import Fit, Path
-from .._threads import map_threads, serial_blas
-from .._tracing import PACKAGE_FOLDER, Tracer, warn_if_short
-from .._validation import Search
+from .._inputs.arrays import Floats, as_choice, as_count
+from .._inputs.design import Design
+from .._results.fits import Fit, Path
+from .._results.reporting import PACKAGE_FOLDER
+from .._tuning.folds import Split
+from .._tuning.search import Search
 from ._base import LinearModel, Penalised, parameters
 from ._translate import as_grid, gap_of, route
 
@@ -157,22 +156,7 @@ def fold_paths(
     totals = [weight[train].sum() for train, _ in search.splits]
     if not all(totals):
         raise ValueError("cv has a fold whose training rows all have zero weight")
-    statuses: list[float] = []
-
-    def trace(fold: int) -> list[Path]:
-        paths = []
-        for settings in search.candidates:
-            tracer = Tracer(search.pose(settings, fold), strengths / totals[fold])
-            tracer.run()
-            path, status = tracer.path()
-            paths.append(path)
-            statuses.extend(status)
-        return paths
-
-    with serial_blas(design.size):
-        paths = map_threads(trace, range(len(splits)), search.n_parallel_fits())
-    warn_if_short(statuses, search.settings.warn)
-    return paths, np.argsort(order)
+    return search.fold_paths([strengths / total for total in totals]), np.argsort(order)
 
 
 def score_folds(

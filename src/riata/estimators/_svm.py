@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._families import NoFiniteIntercept
-from .._inputs import as_choice
+from .._inputs.arrays import as_choice
+from .._models.families import NoFiniteIntercept
 from ._base import Bounded, parameters
 from ._classifier import LinearClassifier, strength_of
 

@@ -8,10 +8,19 @@ from sklearn import exceptions, get_config
 from sklearn.utils import check_array
 from sklearn.utils.metadata_routing import process_routing
 
-from .. import _tracing
-from .._design import Design
-from .._inputs import Floats, as_array, as_count, as_flag, as_floats, as_real, as_vector, as_weights
-from .._options import Settings
+from .._inputs.arrays import (
+    Floats,
+    as_array,
+    as_count,
+    as_flag,
+    as_floats,
+    as_real,
+    as_vector,
+    as_weights,
+)
+from .._inputs.design import Design
+from .._models.options import Settings
+from .._results import reporting
 from .._threads import thread_count
 
 SKLEARN_TOL = 1e-4
@@ -34,7 +43,7 @@ SHARED = (
 )
 
 
-class ConvergenceWarning(_tracing.ConvergenceWarning, exceptions.ConvergenceWarning):
+class ConvergenceWarning(reporting.ConvergenceWarning, exceptions.ConvergenceWarning):
     """Caught by a filter on either library's warning."""
 
 

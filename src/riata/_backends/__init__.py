@@ -1,0 +1,1 @@
+"""The ways to solve a problem. Each fit ends in the core's certificate."""

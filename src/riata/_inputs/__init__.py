@@ -1,0 +1,1 @@
+"""Arrays, frames and labels as callers have them, checked and read once."""

@@ -1,0 +1,1 @@
+"""Families, penalties and options, as users name them."""

@@ -1,0 +1,1 @@
+"""Chooses a backend by its cost, and runs it."""

@@ -1,0 +1,1 @@
+"""Folds, scores, criteria, and how far down the grid to go."""
