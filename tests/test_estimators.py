@@ -493,7 +493,7 @@ def test_untidy_read_only_input_is_left_alone(name):
 @pytest.mark.parametrize("model", [riata.GLM, riata.GLMCV])
 def test_a_cox_estimators_hazard_is_relative_to_the_mean_row(model):
     X, y, _ = simulate("cox")
-    X[:, 0] += 1e4
+    X += 1e5
     fitted = model(family="cox").fit(X, y[:, :2])
-    assert fitted.coef_[0] != 0
+    assert abs(X @ fitted.coef_).min() > 710  # whose exponential is out of range
     assert_allclose(fitted.predict(X), np.exp((X - X.mean(axis=0)) @ fitted.coef_))

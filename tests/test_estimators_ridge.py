@@ -8,7 +8,7 @@ from reference import simulate
 from sklearn import linear_model
 
 import riata
-from riata._backends import ridge
+from riata._backends import row_span
 
 
 @pytest.mark.parametrize("storage", [np.array, sp.csr_array])
@@ -171,7 +171,7 @@ def test_a_strong_ridge_on_uncentred_columns_loses_no_accuracy(seed):
 
 
 def test_rounding_in_the_last_pivot_does_not_send_wide_ridge_to_an_svd(monkeypatch):
-    monkeypatch.setattr(ridge, "by_singular_values", lambda _: pytest.fail("took an SVD"))
+    monkeypatch.setattr(row_span, "by_singular_values", lambda *_: pytest.fail("took an SVD"))
     for seed in range(30):
         rng = np.random.default_rng(seed)
         X = rng.standard_normal((160, 3000)) + 0.5 * rng.standard_normal((160, 1))

@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -291,3 +293,13 @@ def test_predict_refuses_a_flaw_in_an_unused_column(storage, bad):
     for model in models:
         with pytest.raises(ValueError, match="X contains"):
             model.predict(storage(X))
+
+
+@pytest.mark.parametrize("number", [float, np.float32, Decimal, Fraction])
+def test_numbers_held_as_objects_are_numbers(number):
+    X, shares = np.random.default_rng(0).standard_normal((40, 3)), np.arange(40) % 5 / 4
+    held = np.array([number(v) if v % 1 else int(v) for v in shares.tolist()], object)
+    fit, usual = (riata.solve(X, y, 0.01, family="binomial") for y in (held, shares))
+    assert_allclose(fit.coef, usual.coef)
+    with pytest.raises(ValueError, match="continuous"):
+        riata.solve(X, held, 0.01, family="multinomial")

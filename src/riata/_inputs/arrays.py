@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -119,6 +120,13 @@ def as_flag(value: Any, name: str) -> bool:
     if not isinstance(value, (int, np.bool_, np.integer)) or value not in (0, 1):
         raise ValueError(f"{name} must be True or False; got {value!r}")
     return bool(value)
+
+
+def has_fractions(values: NDArray[Any]) -> bool:
+    """Whether any value is a number that is not whole, even one held as an object."""
+    if values.dtype.kind == "O":
+        return any(isinstance(v, (numbers.Real, Decimal)) and v % 1 for v in values.flat)
+    return values.dtype.kind == "f" and bool((values % 1).any())
 
 
 def as_labels(value: Any, name: str) -> tuple[NDArray[Any], NDArray[np.intp]]:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._inputs.arrays import Floats, as_array, as_floats, as_labels, as_numbers
+from .._inputs.arrays import Floats, as_array, as_floats, as_labels, as_numbers, has_fractions
 from .._inputs.frames import by_output, column_names
 from ..core import BinomialLoss, GaussianLoss, Loss, MultinomialLoss, PoissonLoss
 
@@ -97,8 +97,8 @@ class Binomial(Family):
 
     def encode(self, y: Any) -> tuple[Floats, np.ndarray]:
         values = as_array(y, "y")
-        if values.dtype.kind == "O" and all(type(value) is float for value in values.flat):
-            values = values.astype(np.float64)
+        if values.dtype.kind == "O" and has_fractions(values):
+            values = as_floats(values, "y")
         if values.dtype.kind in "fiub":
             shares = super().encode(values)[0]
             if shares.size and shares.min() >= 0 and shares.max() <= 1:
@@ -192,6 +192,6 @@ class Poisson(Family):
 
 def _classes(y: Any) -> tuple[np.ndarray, np.ndarray]:
     classes, codes = as_labels(y, "y")
-    if classes.dtype.kind == "f" and (classes % 1).any():
+    if has_fractions(classes):
         raise ValueError("y has continuous values: neither class labels nor proportions in [0, 1]")
     return classes, codes

@@ -1,7 +1,5 @@
 """What linear classifiers share."""
 
-from decimal import Decimal
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +7,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
-from .._inputs.arrays import Floats, as_array, as_labels, as_real
+from .._inputs.arrays import Floats, as_array, as_labels, as_real, has_fractions
 from .._models.families import Binomial, Family, Multinomial
 from ._base import Penalised, parameters
 from ._translate import as_sparse, row_weights
@@ -82,13 +80,6 @@ def family_for(family: Family, codes: np.ndarray, weight: Floats) -> Family:
     """The family, smoothed if it is a logistic one and some class has no weight."""
     smoothed = {Binomial: SmoothedBinomial, Multinomial: SmoothedMultinomial}.get(type(family))
     return smoothed() if smoothed and not np.bincount(codes, weight).all() else family
-
-
-def has_fractions(values: np.ndarray) -> bool:
-    """Whether any value is a number that is not whole, even one held as an object."""
-    if values.dtype.kind == "O":
-        return any(isinstance(value, (Real, Decimal)) and value % 1 for value in values.flat)
-    return values.dtype.kind == "f" and bool((values % 1).any())
 
 
 def class_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

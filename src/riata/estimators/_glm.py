@@ -11,7 +11,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 
 from .._api.fit import solve
-from .._inputs.arrays import as_array, as_labels, as_vector
+from .._inputs.arrays import as_array, as_labels, as_vector, has_fractions
 from .._inputs.design import Design
 from .._inputs.labels import common_index, index_of
 from .._models.families import Family, Gaussian, Multinomial, NoFiniteIntercept
@@ -19,7 +19,7 @@ from .._models.more_families import Huber
 from .._models.options import as_family
 from .._results.fits import Fit
 from ._base import Bounded, NamedSolver, Penalised, parameters
-from ._classifier import class_labels, family_for, has_fractions
+from ._classifier import class_labels, family_for
 from ._search import AlphaSearch
 from ._translate import gap_of, row_weights
 
