@@ -54,16 +54,13 @@ def solve(
         See `Options`.
     """
     settings, alpha = Settings.of(options), as_real(alpha, "alpha")
-    if (
-        validation is None
-        and patience is None
-        and (fit := _solve_small(X, y, alpha, options, settings))
-    ):
+    stops_early = validation is not None or patience is not None
+    if not stops_early and (fit := _solve_small(X, y, alpha, options, settings)):
         return fit
     data = prepare(X, y, settings)
     with serial_blas(data.design.size):
         problem = plan_problem(data, settings, 1, alpha)
-        if validation is not None or patience is not None:
+        if stops_early:
             if not settings.batch_size or validation is None:
                 raise ValueError("solve stops early only with both batch_size and validation")
             problem.stop_early(data.held_out(validation)[0], patience)  # type: ignore[attr-defined]
@@ -81,11 +78,11 @@ def _solve_small(X: Any, y: Any, alpha: float, options: Any, settings: Settings)
         return None
     if X.shape[1] > len(X) and settings.l1_ratio == 0:
         return None
+    if not (X.flags.aligned and y.flags.aligned):
+        return None
     try:
         controls = settings.l1_ratio, settings.fit_intercept, settings.tol, settings.max_iter
-        fields = (
-            solve_plain(X, y, alpha, *controls) if X.flags.aligned and y.flags.aligned else None
-        )
+        fields = solve_plain(X, y, alpha, *controls)
     except ValueError:
         return None
     if fields is None:

@@ -28,7 +28,7 @@ def lift_of(gram: Floats) -> float:
 
 
 class WeightedRows:
-    """X and y, centred and times the `sqrt_weight` of the weights.
+    """X and y, centred and times the square root of the weights.
 
     At any alpha, (gram + alpha) @ solution = right. The solution is the coefficients if X is
     `tall`, and otherwise the mixture of rows that makes them.
@@ -60,11 +60,10 @@ class WeightedRows:
         if self.tall:
             return gram_matrix(self.data, self.view, self.settings)
         gram = row_products(self.design, self.view, self.settings)
-        gram *= (
-            self.data.weight[0]
-            if self.data.uniform
-            else np.outer(self.sqrt_weight, self.sqrt_weight)
-        )
+        if self.data.uniform:
+            gram *= self.data.weight[0]
+        else:
+            gram *= np.outer(self.sqrt_weight, self.sqrt_weight)
         return gram
 
     @cached_property
@@ -103,9 +102,8 @@ class WeightedRows:
         """left @ X"""
         scale = self.sqrt_weight[0] if self.data.uniform else 1
         left = left if self.data.uniform else left * self.sqrt_weight
-        if not self.view.can_centre_implicitly or len(left) <= max(
-            self.design.matrix.most_vectors, 1
-        ):
+        are_few = len(left) <= max(self.design.matrix.most_vectors, 1)
+        if are_few or not self.view.can_centre_implicitly:
             return correlate(self.view, left) * scale
         product = self.design.transposed.times(left.T, monitor_for(self.settings)).T
         product -= left.sum(axis=1, keepdims=True) * self.centre

@@ -55,16 +55,16 @@ class Degrees:
     def _gram(self) -> Floats:
         return _product(self.X, self.data.weight, self.X)
 
-    def _rank(self, free: np.ndarray, coupled: bool) -> float:
+    def _rank(self, free: np.ndarray, is_redundant: bool) -> float:
         """Positive curvatures do not change a rank, so one Gram matrix serves the whole path."""
-        if len(free) > 1 and not coupled:
+        if len(free) > 1 and not is_redundant:
             return sum(self._rank(own[None], False) for own in free)
         outputs, columns = np.nonzero(free)
         if 16 * max(len(columns), free.shape[1]) ** 2 > self.settings.memory_budget:
-            return float(len(columns) - coupled * free.all(axis=0).sum())  # an upper bound
+            return float(len(columns) - is_redundant * free.all(axis=0).sum())  # an upper bound
         if (key := free.tobytes()) not in self.ranks:
             hessian = self._gram[np.ix_(columns, columns)]
-            if coupled:  # what is added to every class changes nothing
+            if is_redundant:  # what is added to every class changes nothing
                 hessian *= (outputs == outputs[:, None]) - 1 / len(free)
             self.ranks[key] = _trace(hessian, np.zeros(len(columns)))
         return self.ranks[key]

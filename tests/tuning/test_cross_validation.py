@@ -303,8 +303,8 @@ def test_a_blend_without_a_refit_is_no_candidate(monkeypatch):
     plain = riata.relaxed_lasso(X, y, [0, 1], alphas=12)
     calls = []
 
-    def relax_and_fail(tracer, path, blends):
-        paths = relax(tracer, path, blends)
+    def relax_and_fail(runner, path, blends):
+        paths = relax(runner, path, blends)
         failing = {0: [2], 3: list(range(4, 12))}.get(len(calls), [])  # on all rows; in a fold
         calls.append(None)
         return [paths[0], replace(paths[1], converged=~np.isin(np.arange(12), failing))]

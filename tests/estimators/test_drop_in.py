@@ -416,7 +416,7 @@ class TestCallbacks:
 
 class TestPicklesOfTheFirstRelease:
     inputs, entries = pickle.loads(
-        lzma.decompress((Path(__file__).parent / "stored" / "0.1.0.pickle.xz").read_bytes())
+        lzma.decompress((Path(__file__).parents[1] / "stored" / "0.1.0.pickle.xz").read_bytes())
     )
 
     def load(self, name):

@@ -5,11 +5,11 @@ import os
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from cases import KINDS, STORAGES
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from reference import Reference, simulate
-from test_optimality import KINDS, STORAGES
 
 import riata
 

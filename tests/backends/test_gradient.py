@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from cases import CASES, case
 from numpy.testing import assert_allclose
 from reference import Reference, simulate
 from scipy.fft import dct, idct
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
-from test_optimality import CASES, case
 
 import riata
 
