@@ -72,13 +72,9 @@ class Solver:
 
 
 def run_riata(problem, tol, threads, **extra):
-    options = {
-        **problem.options,
-        "tol": tol,
-        "n_threads": threads,
-        "alphas": problem.alphas,
-        **extra,
-    }
+    options = {**problem.options, "n_threads": threads, "alphas": problem.alphas, **extra}
+    if tol is not None:
+        options["tol"] = tol
     if problem.folds is None:
         path = riata.path(problem.X, problem.y, **options)
     else:
