@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from .._backends.protocol import STATUS
-from .._inputs.arrays import Floats, as_array, as_floats, as_weights
+from .._inputs.arrays import Floats, as_array, as_floats, as_vector, as_weights
 from .._inputs.design import Design
 from .._inputs.frames import by_output
 from .._inputs.labels import by_label, common_index, index_of
@@ -16,7 +16,7 @@ from .._models.families import Gaussian
 from .._models.options import Options, Settings
 from .._models.penalties import column_factors
 from .._plan.costs import share_entering
-from .._plan.many import _per_problem, batch_shares_gram
+from .._plan.many import batch_shares_gram
 from .._plan.runner import PathRunner
 from .._plan.storage import stored_for_speed
 from .._problem.data import Data
@@ -222,3 +222,8 @@ def _run(
     warn_if_short(status.tolist(), settings.warn)
     outcome = objective, gap, kkt_residual, status == Status.CONVERGED, n_iter.astype(np.intp)
     return Batch(alphas, coef, intercept, *outcome, replace(problem.schema, n_outputs=n_problems))
+
+
+def _per_problem(value: Any, name: str, schema: Schema) -> Floats:
+    value = by_label(value, name, schema.output_names, "the problems' columns")
+    return as_vector(value, name, schema.n_outputs or 1, "problem")

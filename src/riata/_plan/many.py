@@ -1,13 +1,9 @@
 """Choices for many fits on one X: the folds of a search, and the problems of a batch."""
 
-from typing import Any
 
-from .._inputs.arrays import Floats, as_vector
-from .._inputs.labels import by_label
 from .._models.families import Gaussian
 from .._models.options import Settings
 from .._problem.data import Data
-from .._results.fits import Schema
 from .._threads import thread_count
 from .costs import gram_cost, has_room, row_cost, spare_memory
 from .routes import full_gram_pays
@@ -57,8 +53,3 @@ def batch_shares_gram(data: Data, settings: Settings, entering: float) -> bool:
         return False
     passes = 1 + 8 * entering * min(n / p, 1)  # no more columns than rows stay in
     return gram_cost(data) < len(data.y) * (passes * row_cost(data.quickest) + 30 * n)
-
-
-def _per_problem(value: Any, name: str, schema: Schema) -> Floats:
-    value = by_label(value, name, schema.output_names, "the problems' columns")
-    return as_vector(value, name, schema.n_outputs or 1, "problem")
