@@ -13,7 +13,7 @@ from .._models.families import Family, Gaussian
 from .._models.options import Settings
 from .._problem.data import Data
 from .._problem.moments import moments_of
-from .._problem.problem import Problem, build_from_moments, dropout_ridge
+from .._problem.problem import Problem, amplification_of, build_from_moments, dropout_ridge
 from .._problem.views import Statistics, centre_rows, view_of
 from .._results.fits import Schema
 from ..core import Monitor, RemoteLoss, RemoteMatrix, View
@@ -44,7 +44,7 @@ def build_on_dask(data: Data, settings: Settings) -> Problem:
     shares = design.blocks.scatter(y, data.weight, offset)
     if least_squares and p <= MOST_FEATURES_AT_ONCE:
         problem = build_from_moments(data.schema, settings, *design.blocks.total(_moments, shares))
-        problem.rows, problem.n_terms = lambda: data, n
+        problem.rows, problem.amplification = lambda: data, amplification_of(data.design)
         return replace(problem, y_shift=problem.y_shift + y_shift, design=design)
 
     spread, n_entries = design.blocks.total(_spread, shares)
@@ -63,7 +63,7 @@ def build_on_dask(data: Data, settings: Settings) -> Problem:
     make_loss = partial(RemoteLoss, matrix, least_squares, start)
     ridge = dropout_ridge(settings, view, shift)
     problem = Problem(data.schema, settings, view, make_loss, y_shift, shift, ridge, design=design)
-    return replace(problem, rows=lambda: data, n_terms=n)
+    return replace(problem, rows=lambda: data, amplification=amplification_of(data.design))
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """Choices for many fits on one X: the folds of a search, and the problems of a batch."""
 
-
 from .._models.families import Gaussian
 from .._models.options import Settings
 from .._problem.data import Data

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._backends.protocol import OBJECTIVE, STATUS, Fits, NullSpace
+from .._backends.protocol import GAP, OBJECTIVE, STATUS, Fits, NullSpace
 from .._inputs.arrays import Floats, as_count
 from .._models.options import Settings
 from .._models.penalties import column_bounds, column_factors
@@ -20,6 +20,8 @@ from ..core import NotSemiDefinite, Status
 from .routes import Plan, choose_route, more_stable, start_backend
 lazy from .._backends.dependence import is_null, shortest
 lazy from .._backends.orthogonal import OrthogonalNewton, TooLarge
+
+GRAM_ROUNDING = 1e-12  # of the null model's loss, in a loss that comes from a Gram matrix
 
 
 class PathRunner:
@@ -113,10 +115,19 @@ class PathRunner:
         bounds = column_bounds(problem.settings, p) or np.outer([-np.inf, np.inf], np.ones(p))
         before, (lower, upper) = coef[:, columns], (bound[columns] for bound in bounds)
         after = np.array([shortest(w, space, weight, lower, upper) for w in before])
-        coef[:, columns] = after
-        fit.summary[0, OBJECTIVE] += alpha / 2 * ((after**2 - before**2) @ weight).sum()
+        shorter = coef.copy()
+        shorter[:, columns] = after
+        rise = alpha / 2 * ((after**2 - before**2) @ weight).sum()
+        if problem.rows is None:  # no rows bore out the null space, so the loss may rise along it
+            loss = problem.make_loss()
+            rise += loss.value(shorter) - loss.value(coef)
+            allowed = problem.settings.tol * abs(fit.summary[0, OBJECTIVE]) / 2
+            if rise > allowed + GRAM_ROUNDING * self.backend.null_loss:
+                return fit
+            fit.summary[0, GAP] += max(rise, 0)
+        fit.summary[0, OBJECTIVE] += rise
         intercept = fit.intercept - (after - before) @ problem.means[columns]
-        return Fits.of_dense(coef.reshape(1, -1), intercept, fit.summary)
+        return Fits.of_dense(shorter.reshape(1, -1), intercept, fit.summary)
 
     def run(self) -> None:
         with progress_bar(len(self.alphas), self.problem.settings.progress) as bar:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import log2
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ class Problem:
     design: Design | None = None  # beneath the view
     data: Any = None  # if the solver works on its rows in memory
     rows: Callable[[], Data] | None = None  # to go back to, if this form has lost too many digits
-    n_terms: int = 1  # in each sum of products
+    amplification: float = 1.0  # the rounding error of a sum of products, in units of epsilon
     by_gradient: bool = False
     spare_memory: float = 0.0  # for a screening copy of X
     cache: dict[str, Any] = field(default_factory=dict)  # outlives a change of the penalty
@@ -90,7 +91,7 @@ class Problem:
             "screening_copy_budget": self.spare_memory,
             "ridge": self.ridge,
             "source": {
-                "amplification": 1 + self.n_terms**0.5 / 100,  # a long sum's errors add at random
+                "amplification": self.amplification,
                 "relative_error": 0.0,
                 "squared": self.data is None and type(settings.family) is Gaussian,
                 "has_rows": self.rows is not None,
@@ -132,8 +133,14 @@ def build_problem(data: Data, settings: Settings, spare_memory: float = 0.0) -> 
     ridge = dropout_ridge(settings, view, x_shift)
     problem = Problem(data.schema, settings, view, make_loss, y_shift, x_shift, ridge)
     problem.design, problem.data, problem.rows = design, data, lambda: data
-    problem.n_terms, problem.spare_memory = len(weight), spare_memory
+    problem.amplification, problem.spare_memory = amplification_of(design), spare_memory
     return problem
+
+
+def amplification_of(design: Design) -> float:
+    """The errors of a sum over the rows add at random. Dense sums are split into many parts."""
+    n = design.shape[0]
+    return 1 + log2(n) / 2 + n**0.5 / (6 if design.is_sparse else 100)
 
 
 def target_products(problem: Problem) -> tuple[Floats, float]:
@@ -147,7 +154,8 @@ def target_products(problem: Problem) -> tuple[Floats, float]:
 def with_gram(problem: Problem, xx: Floats, xy: Floats, yy: float) -> Problem:
     """The same problem, to be solved from these products in place of its rows."""
     rowless = build_from_gram(problem.schema, problem.settings, xx, xy, yy)
-    rowless.rows, rowless.n_terms, rowless.ridge = problem.rows, problem.n_terms, problem.ridge
+    rowless.rows, rowless.ridge = problem.rows, problem.ridge
+    rowless.amplification = problem.amplification
     return replace(rowless, y_shift=problem.y_shift, x_shift=problem.means)
 
 
