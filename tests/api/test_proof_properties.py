@@ -15,6 +15,8 @@ from scipy.sparse.linalg import aslinearoperator
 import riata
 
 N_EXAMPLES = int(os.environ.get("RIATA_EXAMPLES", 150))
+# A sparse sum's rounding; a stream's false null vector; groups of columns in far apart units.
+HARD_SEEDS = 20284, 20729, 20550, 20865
 FAMILIES = [
     *["gaussian"] * 4,
     *["multitask", "binomial", "multinomial", "poisson", "gamma", "tweedie", "cox"],
@@ -141,7 +143,7 @@ def fits(X, y, alpha, options, rng):
         yield "dask", True, riata.solve(da.from_array(X, (60, -1)), y, alpha, warn=False, **options)
 
 
-@pytest.mark.parametrize("seed", range(N_EXAMPLES))
+@pytest.mark.parametrize("seed", sorted({*range(N_EXAMPLES), *HARD_SEEDS}))
 def test_no_known_point_beats_a_fit_by_more_than_its_gap(seed):
     X, y, alpha, options, rng = draw(seed)
     found = list(fits(X, y, alpha, options, rng))

@@ -35,8 +35,8 @@ class TooLarge(Exception):
 class PivotedQR:
     """matrix / norms = U @ R, cut to the `rank` of the `basic` columns."""
 
-    def __init__(self, matrix: Floats, n_rows: int) -> None:
-        self.norms = np.linalg.norm(matrix, axis=0)
+    def __init__(self, matrix: Floats, n_rows: int, ridge: Floats | float = 0) -> None:
+        self.norms = np.hypot(np.linalg.norm(matrix, axis=0), np.sqrt(ridge))
         self.norms[self.norms == 0] = 1
         U, R, self.order = qr(matrix / self.norms, mode="economic", pivoting=True)
         self.least = 4 * EPSILON * max(n_rows, 64) ** 0.5  # the factor's own rounding
@@ -63,16 +63,24 @@ class PivotedQR:
 
 
 def newton_direction(
-    R: Floats, residual: Floats, slope: Floats, hessian: Floats, shifts: Floats, n_rows: int
+    R: Floats,
+    residual: Floats,
+    slope: Floats,
+    hessian: Floats,
+    shifts: Floats,
+    n_rows: int,
+    noise: float,
 ) -> tuple[Floats, float]:
     """Minimise |R d - residual|**2 / 2 + slope @ d + d @ hessian @ d / 2. Return d and 1.
 
     If that falls without end, return a ray along which it does, and infinity. The rows of `shifts`
-    are disjoint null vectors of R that are known exactly.
+    are disjoint null vectors of R that are known exactly. Given the `noise` in a unit column's
+    gradient, the step is one of iterative refinement, and leaves alone what is within that.
     """
     # In these coordinates R's dependent columns are exactly 0, so they see the penalty alone.
     others = np.delete(np.eye(len(slope)), shifts.argmax(axis=1), axis=0)
-    factor = PivotedQR(R @ others.T, n_rows)
+    # A column that the penalty outweighs is a late pivot, or it would swamp every null vector.
+    factor = PivotedQR(R @ others.T, n_rows, others @ abs(hessian.diagonal()))
     change = np.vstack([np.eye(len(others))[factor.basic], factor.null_basis()]) / factor.norms
     change = np.vstack([change @ others, shifts]).T
     images = R @ change
@@ -83,7 +91,12 @@ def newton_direction(
         if abs(slope @ ray) > 1e-10 * (abs(slope) @ abs(ray)):
             return -np.sign(slope @ ray) * ray, np.inf
     change = change[:, stacked.basic]
-    target = residual @ stacked.U[: len(R)] - stacked.divide(slope @ change, transposed=True)
+    if noise:
+        error = residual @ R - slope
+        error[abs(error) <= noise * np.linalg.norm(R, axis=0)] = 0
+        target = stacked.divide(error @ change, transposed=True)
+    else:
+        target = residual @ stacked.U[: len(R)] - stacked.divide(slope @ change, transposed=True)
     return change @ stacked.divide(target), 1.0
 
 
@@ -198,7 +211,9 @@ class Restriction:
         for _ in range(MOST_NEWTON_STEPS * (1 + len(w))):
             smooth = point.is_smooth(alpha, w)
             if smooth.any():
-                w, change = self.step_on_support(alpha, w, R, residual, smooth)
+                w, change = self.step_on_support(
+                    alpha, w, R, residual, smooth, noise / 4 * (n_idle > 0)
+                )
                 residual = residual - change
                 if not np.array_equal(point.is_smooth(alpha, w), smooth):
                     continue
@@ -219,7 +234,7 @@ class Restriction:
         return w, residual
 
     def step_on_support(
-        self, alpha: float, w: Floats, R: Floats, residual: Floats, smooth: np.ndarray
+        self, alpha: float, w: Floats, R: Floats, residual: Floats, smooth: np.ndarray, noise: float
     ) -> tuple[Floats, Floats]:
         """A Newton step, as far as the first kink. Return its end, and R times the step."""
         point, direction = self.point, np.zeros(len(w))
@@ -229,7 +244,7 @@ class Restriction:
         complete = np.flatnonzero((np.bincount(places) == K) & (len(self.contrasts) < K))
         shifts = 1.0 * (complete[:, None] == places)  # of all the classes of one column
         direction[smooth], length = newton_direction(
-            R[:, smooth], residual, slope, hessian, shifts, len(self.X)
+            R[:, smooth], residual, slope, hessian, shifts, len(self.X), noise
         )
         image, lengths = R @ direction, np.linalg.norm(R, axis=0)
         if length == np.inf:
