@@ -70,8 +70,8 @@ def newton_direction(
     shifts: Floats,
     n_rows: int,
     noise: float,
-) -> tuple[Floats, float]:
-    """Minimise |R d - residual|**2 / 2 + slope @ d + d @ hessian @ d / 2. Return d and 1.
+) -> tuple[Floats, Floats, float]:
+    """Minimise |R d - residual|**2 / 2 + slope @ d + d @ hessian @ d / 2. Return d, R d and 1.
 
     If that falls without end, return a ray along which it does, and infinity. The rows of `shifts`
     are disjoint null vectors of R that are known exactly. Given the `noise` in a unit column's
@@ -89,7 +89,8 @@ def newton_direction(
     change /= stacked.norms
     for ray in stacked.null_basis() @ change.T:
         if abs(slope @ ray) > 1e-10 * (abs(slope) @ abs(ray)):
-            return -np.sign(slope @ ray) * ray, np.inf
+            ray *= -np.sign(slope @ ray)
+            return ray, R @ ray, np.inf
     change = change[:, stacked.basic]
     if noise:
         error = residual @ R - slope
@@ -97,7 +98,8 @@ def newton_direction(
         target = stacked.divide(error @ change, transposed=True)
     else:
         target = residual @ stacked.U[: len(R)] - stacked.divide(slope @ change, transposed=True)
-    return change @ stacked.divide(target), 1.0
+    # R @ d would add the rounding of the step along the null space, which may be long.
+    return change @ stacked.divide(target), stacked.U[: len(R)] @ target, 1.0
 
 
 def _definite_root(hessian: Floats) -> Floats:
@@ -243,10 +245,10 @@ class Restriction:
         K, places = len(self.offset), self.place[smooth]
         complete = np.flatnonzero((np.bincount(places) == K) & (len(self.contrasts) < K))
         shifts = 1.0 * (complete[:, None] == places)  # of all the classes of one column
-        direction[smooth], length = newton_direction(
+        direction[smooth], image, length = newton_direction(
             R[:, smooth], residual, slope, hessian, shifts, len(self.X), noise
         )
-        image, lengths = R @ direction, np.linalg.norm(R, axis=0)
+        lengths = np.linalg.norm(R, axis=0)
         if length == np.inf:
             if np.linalg.norm(image) <= self.factor.least * (lengths @ abs(direction)):
                 image = 0 * image
