@@ -104,9 +104,9 @@ def newton_direction(
 
 def _definite_root(hessian: Floats) -> Floats:
     """The Cholesky factor, once a ridge has outweighed the rounding of flat directions."""
-    ridge = 1e-13 * abs(hessian).max() + 1e-300
+    ridge = 2 * EPSILON * abs(hessian).max() + 1e-300
     while (factor := lapack.dpotrf(hessian + ridge * np.eye(len(hessian))))[1] and ridge < np.inf:
-        ridge *= 100
+        ridge *= 10
     return factor[0]
 
 
