@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import Reference, assert_optimal, simulate
 
 import riata
-from riata.core.inverse import invert_root, multiply_out
-from riata.core.monitor import Monitor
+from riata.core import Monitor, invert_root, multiply_out
 
 
 def words(n, p, per_row, dtype=np.float64, index_type=np.int32):

@@ -6,22 +6,21 @@ from cpython.buffer cimport PyBUF_READ
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.math cimport INFINITY, isfinite
 
-from . cimport kernels
-from .certificate cimport CONVERGED, DEPENDENT, IMPRECISE, STALLED, Source
-from .matrix cimport Matrix, View
-from .memory cimport Arena, copy, export
-from .monitor cimport Monitor
-from .path cimport Path, Summary
-from .planner cimport AUTO
-from .solve cimport Solver
+from .matrix.base cimport Matrix, View
+from .proof.certificate cimport CONVERGED, DEPENDENT, IMPRECISE, STALLED, Source
+from .runtime cimport Arena, Monitor, copy, export
+from .simd cimport kernels
+from .solver.descend cimport AUTO
+from .solver.path cimport Path, Summary
+from .solver.solve cimport Solver
 
-import riata
-from .dense import DenseMatrix
 from .loss import Gaussian
+from .matrix.dense import DenseMatrix
 from .penalty import ElasticNet
+import riata
 
 
-cdef Path pose(matrix, const double* y, Request request, double* y_mean):
+cdef Path build_path(matrix, const double* y, Request request, double* y_mean):
     cdef Arena arrays = Arena()
     cdef Py_ssize_t i, n = (<Matrix>matrix).n_rows
     if not (0 <= request.alpha < INFINITY and 0 <= request.l1_ratio <= 1 and request.tol >= 0):
@@ -59,7 +58,7 @@ cdef int solve_least_squares(Py_ssize_t n_rows, Py_ssize_t n_columns, const doub
     with gil:
         memory = PyMemoryView_FromMemory(<char*>X, n_rows * n_columns * sizeof(double), PyBUF_READ)
         array = np.ndarray((n_rows, n_columns), float, memory, order="C" if row_major else "F")
-        path = pose(DenseMatrix(array), y, request, &y_mean)
+        path = build_path(DenseMatrix(array), y, request, &y_mean)
         with nogil:
             path.fit_one(request.alpha, True, coef, &report.intercept, &summary)
         if <int>summary.status in (STALLED, IMPRECISE, DEPENDENT):
@@ -85,8 +84,8 @@ def solve_plain(X, y, double alpha, double l1_ratio, bint fit_intercept, double 
     cdef Arena arrays = Arena()
     cdef Summary summary
     cdef double y_mean, intercept
-    cdef Path path = pose(DenseMatrix(X), arrays.borrow(y, len(X)),
-                          Request(alpha, l1_ratio, fit_intercept, tol, max_iter), &y_mean)
+    cdef Path path = build_path(DenseMatrix(X), arrays.borrow(y, len(X)),
+                                Request(alpha, l1_ratio, fit_intercept, tol, max_iter), &y_mean)
     coef = np.empty(path.solver.penalty.n_groups)
     cdef double* out = arrays.borrow(coef, 0)
     with nogil:

@@ -1,6 +1,4 @@
-from libc.math cimport INFINITY, fabs, log
-
-from .memory cimport Arena
+from .runtime cimport Arena
 
 
 cdef class Loss(Arena):
@@ -9,7 +7,8 @@ cdef class Loss(Arena):
     cdef const double* weight
     cdef const double* offset
     cdef double* unwanted
-    cdef bint quadratic, outputs_alike, coupled, entangled, kinked, has_conjugate
+    cdef bint quadratic, outputs_alike, has_conjugate
+    cdef bint outputs_interact, rows_interact, curvature_jumps
     cdef double constant_curvature, damping, cost, largest_eta, saturated
     cdef const char* missing
 
@@ -20,16 +19,6 @@ cdef class Loss(Arena):
     cdef void subtract_rest(self, double a, const double* vector, double* out) noexcept nogil
     cdef double divergence(self, const double* dual, double scale) noexcept nogil
     cdef double dual_limit(self, const double* dual) noexcept nogil
-    cdef void add_coupled(self, double a, const double* coupling, const double* step,
-                          double* scratch, double* out) noexcept nogil
+    cdef void add_interaction(self, double a, const double* coupling, const double* step,
+                              double* scratch, double* out) noexcept nogil
     cdef void damp(self, double length) noexcept nogil
-
-
-cdef inline double entropy(double a, double b) noexcept nogil:
-    """a log(a / b) - a + b, for b > 0."""
-    cdef double d = (a - b) / b
-    if fabs(d) < 0.03:  # the series does not cancel, and is quicker
-        return b * d * d * (1 / 2. - d * (1 / 6. - d * (1 / 12. - d * (1 / 20. - d / 30))))
-    if a > 0:
-        return a * log(a / b) - a + b
-    return b if a > -1e-18 else INFINITY

@@ -1,7 +1,8 @@
-import numpy as np
-from typing_extensions import disjoint_base
+from typing import disjoint_base
 
-from .memory import Arena
+import numpy as np
+
+from .runtime import Arena
 
 @disjoint_base
 class Loss(Arena):
@@ -19,17 +20,10 @@ class Loss(Arena):
         residual: np.ndarray | None = None,
         curvature: np.ndarray | None = None,
     ) -> float: ...
+    @property
+    def is_quadratic(self) -> bool: ...
+    def adapt_damping(self, length: float) -> None: ...
+    def times_hessian(self, steps: np.ndarray) -> np.ndarray: ...
 
 class Gaussian(Loss):
     def __init__(self, y: np.ndarray, weight: np.ndarray, uniform: bool) -> None: ...
-
-@disjoint_base
-class MeanLoss(Loss): ...
-
-@disjoint_base
-class Binomial(MeanLoss): ...
-
-@disjoint_base
-class Poisson(MeanLoss): ...
-
-class Multinomial(MeanLoss): ...

@@ -1,41 +1,45 @@
-# Modules with a .pxd file can be cimported, by other packages too.
-with_headers = [
-  'anderson', 'api', 'certificate', 'cholesky', 'columns', 'deferred', 'dense', 'descend',
-  'elementary', 'gram', 'hessian', 'inverse', 'kernels', 'loss', 'matrix', 'memory', 'monitor',
-  'multitask', 'newton', 'path', 'penalty', 'planner', 'preconditioner', 'quadratic',
-  'quasi_newton', 'screen', 'screen_kernels', 'several', 'solve', 'sparse',
-  'sparse_columns', 'sparse_kernels', 'support', 'sweep', 'whitening',
-  'working_set', 'variables', 'conditioning',
-]
-without_headers = [
-  'batch', 'cox', 'cpu', 'csc', 'csr', 'draft', 'leverage', 'piecewise', 'products', 'point',
-  'quantised', 'remote', 'thin', 'tweedie', 'window',
-]
+# Each has a .pyx and a .pyi file. One with a .pxd file can be cimported, by other packages too.
+modules = {
+  '.': ['api', 'loss', 'penalty', 'runtime'],
+  'linalg': ['cholesky', 'products'],
+  'losses': ['cox', 'glm', 'piecewise'],
+  'matrix': ['base', 'csc', 'csr', 'dense', 'dense_copies', 'rowless', 'sparse'],
+  'model': ['hessian', 'quadratic', 'screen', 'working_set'],
+  'proof': ['certificate', 'rounding'],
+  'simd': ['elementwise', 'kernels', 'lines', 'low_precision'],
+  'solver': ['descend', 'multitask', 'newton', 'path', 'quasi_newton', 'solve', 'support', 'sweep'],
+}
 
+fs = import('fs')
 libm = cc.find_library('m', required: false)
 cython_args = ['--include-dir', meson.project_source_root() / 'src']
 # Loops over a block are short, and a vector load must wait for the scalar stores that it spans.
-blockwise = ['anderson', 'certificate', 'multitask', 'penalty', 'sweep']
+blockwise = ['certificate', 'multitask', 'penalty', 'sweep']
 unvectorised = cc.get_supported_arguments('-fno-tree-vectorize')
 
-foreach name : with_headers + without_headers
-  py.extension_module(
-    name, name + '.pyx',
-    c_args: name in blockwise ? unvectorised : [],
-    cython_args: cython_args, dependencies: libm, install: true, subdir: 'riata/core',
-  )
-  py.install_sources(name + '.pyi', subdir: 'riata/core')
+foreach folder, names : modules
+  target = folder == '.' ? 'riata/core' : 'riata/core' / folder
+  py.install_sources(folder / '__init__.py', subdir: target)
+  foreach name : names
+    py.extension_module(
+      name, folder / name + '.pyx',
+      c_args: name in blockwise ? unvectorised : [],
+      cython_args: cython_args, dependencies: libm, install: true, subdir: target,
+    )
+    py.install_sources(folder / name + '.pyi', subdir: target)
+    if fs.exists(folder / name + '.pxd')
+      py.install_sources(folder / name + '.pxd', subdir: target)
+    endif
+  endforeach
 endforeach
-
-foreach name : with_headers + ['__init__', 'blas', 'pack', 'sparse_line']
-  py.install_sources(name + '.pxd', subdir: 'riata/core')
-endforeach
-py.install_sources('__init__.py', subdir: 'riata/core')
+py.install_sources('__init__.pxd', subdir: 'riata/core')
+py.install_sources('linalg/blas.pxd', subdir: 'riata/core/linalg')
+py.install_sources('simd/pack.pxd', subdir: 'riata/core/simd')
 
 if host_machine.cpu_family() == 'x86_64'
-  vectorised = ['draft', 'elementary', 'kernels', 'screen_kernels', 'several', 'sparse_kernels']
-  subdir('avx2')
+  vectorised = modules['simd']
+  subdir('simd/avx2')
   if cc.get_argument_syntax() == 'gcc'
-    subdir('avx512')
+    subdir('simd/avx512')
   endif
 endif

@@ -1,4 +1,4 @@
-from .memory cimport Arena
+from .runtime cimport Arena
 
 
 cdef struct Block:
@@ -10,9 +10,9 @@ cdef struct Block:
 
 
 cdef class Penalty(Arena):
-    cdef double alpha, l1_ratio
+    cdef double alpha, l1_ratio, common_l1
     cdef Py_ssize_t n_groups, left_out
-    cdef bint joint, curved
+    cdef bint joint, has_l1, has_l2, has_bounds, curvature_varies, soft_thresholds
     cdef double steepness
     cdef const char* missing
     cdef const double* factor
@@ -36,8 +36,9 @@ cdef class Penalty(Arena):
     cdef bint is_smooth(self, const Block* block, const double* w) noexcept nogil
     cdef void add_curvature(self, const Block* block, const double* w, const double* d,
                             double* out) noexcept nogil
-    cdef double room(self, const Block* block, const double* w, const double* d) noexcept nogil
-    cdef void land(self, const Block* block, double* w, const double* d) noexcept nogil
+    cdef double max_step(self, const Block* block, const double* w, const double* d) noexcept nogil
+    cdef void snap_to_breakpoint(self, const Block* block, double* w,
+                                 const double* d) noexcept nogil
 
 
 cdef inline Py_ssize_t group_size(Penalty penalty, Py_ssize_t group) noexcept nogil:
@@ -59,5 +60,29 @@ cdef inline double soft_threshold(double z, double threshold) noexcept nogil:
 cdef inline double net_prox(const Block* block, double alpha, double slope,
                             double curvature) noexcept nogil:
     """The w that minimises curvature * w**2 / 2 - slope * w plus the elastic net."""
-    cdef double gain = 1 / (curvature + alpha * block.l2)  # need not wait for the slope
-    return clip(block, soft_threshold(slope, alpha * block.l1) * gain)
+    cdef double scale = 1 / (curvature + alpha * block.l2)  # need not wait for the slope
+    return clip(block, soft_threshold(slope, alpha * block.l1) * scale)
+
+
+cdef class Variables(Arena):
+    cdef Penalty penalty
+    cdef Block* blocks
+    cdef Py_ssize_t n_blocks, n_unpenalised, size, widest
+    cdef bint frozen
+    cdef double* coef
+
+    cdef double penalty_value(self, const double* coef) noexcept nogil
+    cdef double max_step(self, const Py_ssize_t* blocks, Py_ssize_t count, const double* coef,
+                         const double* direction, Py_ssize_t* limiting) noexcept nogil
+
+
+cdef inline Py_ssize_t n_movable(Variables variables) noexcept nogil:
+    return variables.n_unpenalised if variables.frozen else variables.n_blocks
+
+
+cdef inline bint is_zero(const Block* block, const double* coef) noexcept nogil:
+    cdef Py_ssize_t v
+    for v in range(block.start, block.start + block.size):
+        if coef[v] != 0:
+            return False
+    return True

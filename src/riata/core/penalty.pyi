@@ -1,7 +1,8 @@
-import numpy as np
-from typing_extensions import disjoint_base
+from typing import disjoint_base
 
-from .memory import Arena
+import numpy as np
+
+from .runtime import Arena
 
 @disjoint_base
 class Penalty(Arena):
@@ -19,3 +20,6 @@ class Penalty(Arena):
 
 class ElasticNet(Penalty): ...
 class GroupNorm(Penalty): ...
+
+@disjoint_base
+class Variables(Arena): ...

@@ -8,8 +8,16 @@ cdef class Penalty(Arena):
 
     Columns form groups, of one each by default. A block is a group's coefficients for one output,
     or for all outputs if `joint`. Throughout, `g` is the block's correlation X'theta with a dual
-    point. A `curved` penalty is not piecewise quadratic. If `entry_level` changes by at most
-    steepness * |dg| / l1, setting `steepness` spares the solver from reading all of X each time.
+    point.
+
+    Solvers ask for these traits:
+    - `has_l1`: some blocks have a kink at zero. `has_l2`: some are strongly convex.
+    - `has_bounds`: `lower` or `upper` is given.
+    - `common_l1`: every block's l1, or 0 if they may differ.
+    - `curvature_varies`: it is not piecewise quadratic.
+    - `soft_thresholds`: `prox` is exactly `net_prox`, which a sweep can then inline.
+    - `steepness`: if not 0, `entry_level` changes by at most steepness * |dg| / l1. That spares
+      the solver from reading all of X each time.
     """
 
     def __init__(self, Py_ssize_t n_groups, double l1_ratio, factor=None, lower=None, upper=None,
@@ -19,6 +27,9 @@ cdef class Penalty(Arena):
         self.factor = self.borrow(factor, n_groups)
         self.lower = self.borrow(lower, n_groups)
         self.upper = self.borrow(upper, n_groups)
+        self.has_l1, self.has_l2 = l1_ratio > 0, l1_ratio < 1
+        self.has_bounds = lower is not None or upper is not None
+        self.common_l1 = l1_ratio if factor is None and group_start is None else 0
         if group_start is not None:
             self.group_start = <Py_ssize_t*>self.address(group_start, group_start.nbytes)
             self.group_columns = <Py_ssize_t*>self.address(group_columns, group_columns.nbytes)
@@ -63,7 +74,7 @@ cdef class Penalty(Arena):
         self.missing = "subgradient"
 
     cdef double entry_level(self, const Block* block, const double* g) noexcept nogil:
-        """The alpha below which the block leaves rest."""
+        """The alpha below which the block leaves zero, or the bound that is nearest to zero."""
         self.missing = "entry_level"
         return INFINITY
 
@@ -88,12 +99,13 @@ cdef class Penalty(Arena):
                             double* out) noexcept nogil:
         """out += Hessian(w) @ d, where the penalty is smooth."""
 
-    cdef double room(self, const Block* block, const double* w, const double* d) noexcept nogil:
+    cdef double max_step(self, const Block* block, const double* w, const double* d) noexcept nogil:
         """How many times d can be added to w before a kink or a bound."""
         return INFINITY
 
-    cdef void land(self, const Block* block, double* w, const double* d) noexcept nogil:
-        """w has used all its room along d: put it on the kink or bound exactly."""
+    cdef void snap_to_breakpoint(self, const Block* block, double* w,
+                                 const double* d) noexcept nogil:
+        """w has gone its `max_step` along d: put it on the kink or bound exactly."""
 
 
 cdef inline bint is_held(const Block* block, double w, double g) noexcept nogil:
@@ -105,7 +117,8 @@ cdef class ElasticNet(Penalty):
     """l1 |w| + l2 w**2 / 2 on single coefficients, within bounds."""
 
     def __cinit__(self):
-        self.steepness = type(self) is ElasticNet  # a subclass may have another shape
+        self.soft_thresholds = type(self) is ElasticNet  # a subclass may have another shape
+        self.steepness = self.soft_thresholds
 
     cdef double value(self, const Block* block, const double* w) noexcept nogil:
         return self.alpha * (block.l1 * fabs(w[0]) + block.l2 * w[0] * w[0] / 2)
@@ -161,17 +174,18 @@ cdef class ElasticNet(Penalty):
                             double* out) noexcept nogil:
         out[0] += self.alpha * block.l2 * d[0]
 
-    cdef double room(self, const Block* block, const double* w, const double* d) noexcept nogil:
+    cdef double max_step(self, const Block* block, const double* w, const double* d) noexcept nogil:
         if d[0] == 0:
             return INFINITY
-        if not (self.lower or self.upper) and self.alpha * block.l1 > 0 and w[0] != 0:
+        if not self.has_bounds and self.alpha * block.l1 > 0 and w[0] != 0:
             return 2 * fabs(w[0]) / (fabs(d[0]) - d[0] * copysign(1, w[0]))  # no branch on signs
         cdef double edge = block.upper if d[0] > 0 else block.lower
         if (w[0] > 0) != (d[0] > 0) and self.alpha * block.l1 > 0:
             edge = clip(block, 0)
         return max((edge - w[0]) / d[0], 0.0)
 
-    cdef void land(self, const Block* block, double* w, const double* d) noexcept nogil:
+    cdef void snap_to_breakpoint(self, const Block* block, double* w,
+                                 const double* d) noexcept nogil:
         cdef double bound = block.upper if d[0] > 0 else block.lower
         w[0] = bound if fabs(bound - w[0]) <= fabs(w[0]) else 0
 
@@ -193,7 +207,7 @@ cdef class GroupNorm(Penalty):
 
     def __init__(self, *arguments):
         Penalty.__init__(self, *arguments)
-        self.curved, self.steepness = self.l1_ratio > 0, type(self) is GroupNorm
+        self.curvature_varies, self.steepness = self.has_l1, type(self) is GroupNorm
 
     cdef double value(self, const Block* block, const double* w) noexcept nogil:
         cdef double length = norm(block.size, w)
@@ -216,33 +230,34 @@ cdef class GroupNorm(Penalty):
             for i in range(block.size):
                 z[i] *= step
             return
-        for _ in range(100 if l1 > 0 else 0):
-            square = slope = 0
-            for i in range(block.size):
-                denominator = 1 / ((curvature[i] + l2) * length + l1)
-                term = (z[i] * denominator) ** 2
-                square += term
-                slope += term * (curvature[i] + l2) * denominator
-            if square <= 1:
-                break
-            step = (sqrt(square) - 1) * square / slope
-            length += step
-            if step <= 1e-14 * length:
-                break
+        if l1 > 0:
+            for _ in range(100):
+                square = slope = 0
+                for i in range(block.size):
+                    denominator = 1 / ((curvature[i] + l2) * length + l1)
+                    term = (z[i] * denominator) ** 2
+                    square += term
+                    slope += term * (curvature[i] + l2) * denominator
+                if square <= 1:
+                    break
+                step = (sqrt(square) - 1) * square / slope
+                length += step
+                if step <= 1e-14 * length:
+                    break
         for i in range(block.size):
             z[i] /= curvature[i] + l2 + (l1 / length if l1 > 0 else 0)
 
     cdef void subgradient(self, const Block* block, const double* w, const double* near,
                           double* out) noexcept nogil:
-        cdef double l1 = self.alpha * block.l1, length = norm(block.size, w), gain
+        cdef double l1 = self.alpha * block.l1, length = norm(block.size, w), scale
         cdef Py_ssize_t i
         if length > 0:
-            gain = l1 / length + self.alpha * block.l2
+            scale = l1 / length + self.alpha * block.l2
         else:
             w, length = near, norm(block.size, near)
-            gain = l1 / length if length > l1 else 1
+            scale = l1 / length if length > l1 else 1
         for i in range(block.size):
-            out[i] = gain * w[i]
+            out[i] = scale * w[i]
 
     cdef double entry_level(self, const Block* block, const double* g) noexcept nogil:
         return norm(block.size, g) / block.l1
@@ -266,20 +281,45 @@ cdef class GroupNorm(Penalty):
     cdef void add_curvature(self, const Block* block, const double* w, const double* d,
                             double* out) noexcept nogil:
         # (l1 / |w|) (I - w w' / |w|**2) + l2 I. Rounding must not leave it indefinite.
-        cdef double square = inner(block.size, w, w), bend = 0, along = 0
+        cdef double square = inner(block.size, w, w), curvature = 0, along = 0
         cdef Py_ssize_t i
         if square > 0 and block.size > 1:
-            bend, along = self.alpha * block.l1 / sqrt(square), inner(block.size, w, d) / square
+            curvature = self.alpha * block.l1 / sqrt(square)
+            along = inner(block.size, w, d) / square
         for i in range(block.size):
-            out[i] += bend * (d[i] * (1 + 1e-14) - along * w[i]) + self.alpha * block.l2 * d[i]
+            out[i] += curvature * (d[i] * (1 + 1e-14) - along * w[i]) + self.alpha * block.l2 * d[i]
 
-    cdef double room(self, const Block* block, const double* w, const double* d) noexcept nogil:
+    cdef double max_step(self, const Block* block, const double* w, const double* d) noexcept nogil:
         """A step seldom meets zero itself, so stop where it has nothing left along w."""
         cdef double approach = -inner(block.size, w, d)
         if approach <= 0 or self.alpha * block.l1 == 0:
             return INFINITY
         return inner(block.size, w, w) / approach
 
-    cdef void land(self, const Block* block, double* w, const double* d) noexcept nogil:
+    cdef void snap_to_breakpoint(self, const Block* block, double* w,
+                                 const double* d) noexcept nogil:
         if block.size == 1:  # then it does meet zero
             w[0] = 0
+
+
+cdef class Variables(Arena):
+    """Coefficients, laid out in blocks. There are `size`, and at most `widest` in a block.
+
+    While `frozen`, only the first `n_unpenalised` blocks may move.
+    """
+
+    cdef double penalty_value(self, const double* coef) noexcept nogil:
+        return self.penalty.total(self.blocks, n_movable(self), coef)
+
+    cdef double max_step(self, const Py_ssize_t* blocks, Py_ssize_t count, const double* coef,
+                         const double* direction, Py_ssize_t* limiting) noexcept nogil:
+        """The longest smooth step of some blocks, and the place in the list of one that ends it."""
+        cdef Py_ssize_t i
+        cdef Block* block
+        cdef double length, shortest = INFINITY
+        for i in range(count):
+            block = &self.blocks[blocks[i]]
+            length = self.penalty.max_step(block, coef + block.start, direction + block.start)
+            if length < shortest:
+                shortest, limiting[0] = length, i
+        return shortest

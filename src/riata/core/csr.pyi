@@ -1,9 +1,0 @@
-import numpy as np
-
-from .monitor import Monitor
-from .sparse import SparseMatrix
-
-class CsrMatrix(SparseMatrix):
-    def take_columns(
-        self, columns: np.ndarray, weight: np.ndarray | None, monitor: Monitor
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...

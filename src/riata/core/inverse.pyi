@@ -1,6 +1,0 @@
-import numpy as np
-
-from .monitor import Monitor
-
-def invert_root(matrix: np.ndarray, monitor: Monitor) -> None: ...
-def multiply_out(root: np.ndarray, monitor: Monitor) -> None: ...

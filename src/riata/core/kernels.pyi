@@ -1,1 +1,0 @@
-# Only C functions: see kernels.pxd.

@@ -1,0 +1,1 @@
+"""Factors and Gram matrices, on BLAS and LAPACK."""

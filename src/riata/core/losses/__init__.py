@@ -1,0 +1,1 @@
+"""The losses other than least squares."""

@@ -1,0 +1,16 @@
+from typing import disjoint_base
+
+import numpy as np
+
+from ..loss import Loss
+
+@disjoint_base
+class PiecewiseLoss(Loss): ...
+
+@disjoint_base
+class Huber(PiecewiseLoss):
+    def __init__(
+        self, y: np.ndarray, weight: np.ndarray, offset: np.ndarray | None, delta: float
+    ) -> None: ...
+
+class SquaredHinge(PiecewiseLoss): ...

@@ -1,0 +1,6 @@
+from typing import final
+
+from ..runtime import Arena
+
+@final
+class Screen(Arena): ...

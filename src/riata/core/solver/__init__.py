@@ -1,0 +1,1 @@
+"""The loops, from one sweep up to a whole path."""

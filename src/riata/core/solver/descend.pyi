@@ -1,0 +1,9 @@
+from typing import disjoint_base
+
+from ..runtime import Arena
+
+@disjoint_base
+class Planner: ...
+
+@disjoint_base
+class Descent(Arena): ...

@@ -1,0 +1,6 @@
+from typing import disjoint_base
+
+from ..runtime import Arena
+
+@disjoint_base
+class Newton(Arena): ...

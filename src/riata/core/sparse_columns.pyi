@@ -1,6 +1,0 @@
-from typing import final
-
-from .columns import Columns
-
-@final
-class SparseColumns(Columns): ...

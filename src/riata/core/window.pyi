@@ -1,6 +1,0 @@
-from typing import final
-
-from .quadratic import ResidualUpdates
-
-@final
-class WindowUpdates(ResidualUpdates): ...
