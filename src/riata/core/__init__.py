@@ -6,12 +6,12 @@ from .linalg.products import RowProducts, centre_sums
 from .loss import Gaussian as GaussianLoss
 from .loss import Loss
 from .losses.cox import Cox as CoxLoss
-from .losses.glm import Binomial as BinomialLoss
-from .losses.glm import Multinomial as MultinomialLoss
-from .losses.glm import Poisson as PoissonLoss
-from .losses.glm import Tweedie as TweedieLoss
-from .losses.piecewise import Huber as HuberLoss
-from .losses.piecewise import SquaredHinge as SquaredHingeLoss
+from .losses.separable import Binomial as BinomialLoss
+from .losses.separable import Huber as HuberLoss
+from .losses.separable import Multinomial as MultinomialLoss
+from .losses.separable import Poisson as PoissonLoss
+from .losses.separable import SquaredHinge as SquaredHingeLoss
+from .losses.separable import Tweedie as TweedieLoss
 from .matrix.base import LARGE_OFFSET, View
 from .matrix.csc import CscMatrix
 from .matrix.csr import CsrMatrix

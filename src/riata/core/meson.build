@@ -2,12 +2,14 @@
 modules = {
   '.': ['api', 'loss', 'penalty', 'runtime'],
   'linalg': ['cholesky', 'products'],
-  'losses': ['cox', 'glm', 'piecewise'],
+  'losses': ['cox', 'separable'],
   'matrix': ['base', 'csc', 'csr', 'dense', 'dense_copies', 'rowless', 'sparse'],
   'model': ['hessian', 'quadratic', 'screen', 'working_set'],
   'proof': ['certificate', 'rounding'],
   'simd': ['elementwise', 'kernels', 'lines', 'low_precision'],
-  'solver': ['descend', 'multitask', 'newton', 'path', 'quasi_newton', 'solve', 'support', 'sweep'],
+  'solver': [
+    'descend', 'multitask', 'newton', 'path', 'quasi_newton', 'solve', 'start', 'support', 'sweep',
+  ],
 }
 
 fs = import('fs')

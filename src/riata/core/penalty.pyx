@@ -145,10 +145,10 @@ cdef class ElasticNet(Penalty):
         out[0] = min(max(near[0], low), high)
 
     cdef double entry_level(self, const Block* block, const double* g) noexcept nogil:
-        cdef double rest = clip(block, 0)
-        if is_held(block, rest, g[0]):
+        cdef double start = clip(block, 0)
+        if is_held(block, start, g[0]):
             return 0
-        return fabs(g[0]) / (block.l1 + block.l2 * fabs(rest))
+        return fabs(g[0]) / (block.l1 + block.l2 * fabs(start))
 
     cdef double dual_scale(self, const Block* block, const double* w,
                            const double* g) noexcept nogil:

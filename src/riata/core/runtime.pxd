@@ -2,7 +2,7 @@ from libc.string cimport memmove, memset
 
 
 cdef enum:
-    MAX_BUFFERS = 24
+    MAX_BUFFERS = 24  # more than any class has
 
 
 cdef extern from *:

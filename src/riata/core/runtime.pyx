@@ -12,8 +12,8 @@ cdef double LONGEST_SLICE = 5e6  # so that a check is never far off
 
 cdef enum:
     HEADER = 80  # room for a Header, and to start a cache line after it
-    LARGE = 1 << 22
-    MOST_HELPERS = 63
+    LARGE = 1 << 22  # bytes that surely hold a huge page
+    MOST_HELPERS = 63  # threads beside the caller's; their handles are on the stack
 
 
 cdef extern from *:

@@ -4,19 +4,13 @@ from scipy.linalg.cython_blas cimport blas_int, dgemm, dsyrk, dtrmm, dtrsm
 from scipy.linalg.cython_lapack cimport dlauu2, dpotrf, dpotrs, dpstrf, dsyev, dtrti2
 
 
-cdef inline void add_cross(blas_int rows, blas_int n_a, const double* a, blas_int lda, blas_int n_b,
-                           const double* b, blas_int ldb, double* out, blas_int ld) noexcept nogil:
-    # out += a.T @ b
-    cdef double one = 1
-    dgemm("T", "N", &n_a, &n_b, &rows, &one, <double*>a, &lda, <double*>b, &ldb, &one, out, &ld)
-
-
-cdef inline void add_product(blas_int n_a, blas_int depth, const double* a, blas_int lda,
-                             blas_int n_b, const double* b, blas_int ldb, double* out,
+cdef inline void add_product(char transpose, blas_int n_a, blas_int depth, const double* a,
+                             blas_int lda, blas_int n_b, const double* b, blas_int ldb, double* out,
                              blas_int ld) noexcept nogil:
-    # out += a @ b
+    # out += a.T @ b if transpose is "T" else a @ b
     cdef double one = 1
-    dgemm("N", "N", &n_a, &n_b, &depth, &one, <double*>a, &lda, <double*>b, &ldb, &one, out, &ld)
+    dgemm(&transpose, "N", &n_a, &n_b, &depth, &one, <double*>a, &lda, <double*>b, &ldb, &one, out,
+          &ld)
 
 
 cdef inline void add_gram(bint transpose, blas_int size, blas_int depth, double sign,

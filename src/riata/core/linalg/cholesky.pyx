@@ -173,12 +173,6 @@ cdef int square_symmetric(Py_ssize_t n, double* L, Monitor monitor) except -1 no
     return 0
 
 
-cdef int invert_factor(Py_ssize_t n, double* L, Monitor monitor) except -1 nogil:
-    """Overwrite the square that holds L with inv(L @ L.T)."""
-    invert_lower(n, L, n, monitor)
-    return square_symmetric(n, L, monitor)
-
-
 def invert_root(matrix, Monitor monitor):
     """Overwrite a definite matrix with the upper triangular R for which R @ R.T is its inverse.
 

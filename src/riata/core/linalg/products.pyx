@@ -13,8 +13,8 @@ from . cimport blas
 
 cdef enum:
     DEPTH = 256  # rows in a chunk: enough for BLAS to run at full speed
-    SPARSE_DEPTH = 16384
-    PART_DEPTH = 640  # and for each of several parts, whose sums no longer stay in the cache
+    SPARSE_DEPTH = 16384  # sparse rows that are converted at once, which bounds the copy
+    PART_DEPTH = 640  # dense rows for each of several parts, whose sums no longer stay in the cache
 
 
 cdef class RowProducts(Arena):

@@ -24,7 +24,7 @@ cdef class Cox(Loss):
     cdef double* expected
     cdef double* hazard  # of each run of ties: for the rows that survive it, and for its events
     cdef double* moments  # of each run: the sums of mass * share**k / total**2, for k = 0, 1, 2
-    cdef double* decay  # of each run: the factor that brings earlier risks to its peak
+    cdef double* decay  # of each run: the factor that brings earlier risks to its own scale
     cdef double* kept_risk  # these three as they were at the last `curvature`
     cdef double* kept_decay
     cdef double* kept_moments

@@ -86,7 +86,6 @@ cdef class View(Arena):
     cdef double* scale
     cdef double* norm
     cdef const double* null_residual
-    cdef double residual_size
     cdef double* product
 
     cdef int correlate_all(self, const double* vectors, Py_ssize_t count, double* out,

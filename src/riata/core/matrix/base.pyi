@@ -7,7 +7,8 @@ from ..runtime import Arena, Monitor
 LARGE_OFFSET: int
 
 @disjoint_base
-class Columns(Arena): ...
+class Columns(Arena):
+    def __init__(self, n_rows: int, monitor: Monitor) -> None: ...
 
 @disjoint_base
 class Matrix(Arena):

@@ -10,7 +10,7 @@ import numpy as np
 from libc.math cimport fabs, isfinite, sqrt
 
 from ..runtime cimport clear
-from ..simd cimport elementwise, kernels
+from ..simd cimport kernels
 
 LARGE_OFFSET = 10  # standard deviations of centring, past which subtracting it later would cancel
 
@@ -195,7 +195,6 @@ cdef class View(Arena):
         self.scale = self.centre + 3 * p if standardize else NULL
         with nogil:
             residual_total = kernels.total(n, self.null_residual)
-            self.residual_size = elementwise.absolute_total(n, self.null_residual)
             matrix.moments(self.weight, self.null_residual, self.centre, self.norm, self.product,
                            monitor)
             for j in range(p):
@@ -220,10 +219,11 @@ cdef class View(Arena):
     cdef bint is_null_residual(self, const double* vector) noexcept nogil:
         """To rounding, as the null model's residual mostly is."""
         cdef Py_ssize_t i
-        cdef double apart = 0
+        cdef double apart = 0, size = 0
         for i in range(self.matrix.n_rows):
             apart += fabs(vector[i] - self.null_residual[i])
-        return apart <= 1e-14 * self.residual_size
+            size += fabs(self.null_residual[i])
+        return apart <= 1e-14 * size
 
     cdef int correlate_all(self, const double* vectors, Py_ssize_t count, double* out,
                            Monitor monitor) except -1 nogil:

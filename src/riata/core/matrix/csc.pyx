@@ -17,7 +17,7 @@ cdef double LARGE_PASS = 2e6  # nanoseconds from which the long columns are read
 cdef enum:
     SHORT = 64  # entries of a column, or of its share of a band
     BAND = 1 << 18  # numbers of a vector that stay in the cache
-    MOST_BANDS = 64
+    MOST_BANDS = 64  # each visits every long column again
     HANDS = 64  # that long columns are dealt into, so that any run of them is an even share
 
 

@@ -159,7 +159,9 @@ cdef class DenseMatrix(DenseStorage):
 cdef int add_up(DenseMatrix X, Pass job, Py_ssize_t count, double cost,
                 Monitor monitor) except -1 nogil:
     """Share out the columns or, if they make only short runs of memory, parts of the rows."""
-    if X.by_column or count > ROW_BAND or X.n_rows < 32 * N_PARTS or cost < 1e6:
+    cdef bint has_long_runs = X.by_column or count > ROW_BAND
+    cdef bint is_small = X.n_rows < 32 * N_PARTS or cost < 1e6
+    if has_long_runs or is_small:
         return monitor.share(do_pass, &job, count, X.grain, cost)
     cdef Py_ssize_t part, n_sums = 3 if job.operation == MOMENTS else job.count
     cdef double* sums = <double*>zeroed(N_PARTS * n_sums * count * sizeof(double))
@@ -243,15 +245,15 @@ cdef void correlate_panel(DenseMatrix X, const real* values, Pass* job, Py_ssize
             for i in range(width):
                 j = column_at(job.selection.columns, first + i)
                 kernels.rescale(depth, values + j * n + top, centre[j], 1, panel + i * DEPTH)
-            blas.add_cross(depth, width, panel, DEPTH, job.count, job.vectors + top, n,
-                           job.out + first, job.stride)
+            blas.add_product(c"T", width, depth, panel, DEPTH, job.count, job.vectors + top, n,
+                             job.out + first, job.stride)
         else:
             for i in range(depth):
                 for j in range(0, width, 8):
                     prefetch(values + (top + i + 8) * p + first + j)
                 for j in range(width):
                     panel[i * PANEL + j] = values[(top + i) * p + first + j] - centre[first + j]
-            blas.add_product(width, depth, panel, PANEL, job.count, job.vectors + top, n,
+            blas.add_product(c"N", width, depth, panel, PANEL, job.count, job.vectors + top, n,
                              job.out + first, job.stride)
         top += depth
 

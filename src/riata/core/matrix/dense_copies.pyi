@@ -6,13 +6,15 @@ from ..runtime import Monitor
 from .base import Columns, Matrix
 
 @disjoint_base
-class DenseColumns(Columns): ...
+class DenseColumns(Columns):
+    def __init__(self, n_rows: int, monitor: Monitor) -> None: ...
 
 @disjoint_base
 class DenseStorage(Matrix): ...
 
 @disjoint_base
-class QuantisedMatrix(Matrix): ...
+class QuantisedMatrix(Matrix):
+    def __init__(self, X: DenseStorage, monitor: Monitor) -> None: ...
 
 def compress(
     X: np.ndarray, origin: np.ndarray, most_entries: int, monitor: Monitor

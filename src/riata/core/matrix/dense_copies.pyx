@@ -17,6 +17,7 @@ from .base cimport Selection
 cdef enum:
     BLAS_WIDTH = 192  # the fewest columns that BLAS multiplies at nearly full speed
     SLIM = 40  # the most columns for which BLAS would spend too long repacking the other side
+    STRIP = 512  # rows of four columns that stay in the nearest cache, for several vectors
 
 
 cdef inline bint consecutive(const Py_ssize_t* slots, Py_ssize_t count) noexcept nogil:
@@ -50,8 +51,8 @@ cdef void multiply_panel(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept 
         kernels.add_dots(p.rows, p.left, p.left_stride, p.slots + first, stop - first, p.right,
                          p.rows, p.n_right, out)
     elif done < p.n_right:
-        blas.add_cross(p.rows, p.n_right - done, p.right + done * p.rows, p.rows, stop - first,
-                       left, p.left_stride, out + done, p.n_right)
+        blas.add_product(c"T", p.n_right - done, p.rows, p.right + done * p.rows, p.rows,
+                         stop - first, left, p.left_stride, out + done, p.n_right)
 
 
 cdef struct Combination:
@@ -67,11 +68,6 @@ cdef void combine_rows(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept no
     cdef Py_ssize_t n = (<DenseColumns>c.columns).n_rows, stride = (<DenseColumns>c.columns).stride
     mix_lines(stop - first, (<DenseColumns>c.columns).values + first, stride, c.slots, c.count,
               Vectors(c.a, 1, c.width), c.out + first, n, c.width)
-
-
-cdef inline Py_ssize_t strip_height(Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
-    """So many rows of four columns stay in the nearest cache while several vectors use them."""
-    return n_rows if width == 1 else 512
 
 
 cdef class DenseColumns(Columns):
@@ -106,7 +102,7 @@ cdef class DenseColumns(Columns):
         cdef Py_ssize_t n = self.n_rows, first = 0, rows
         clear(count * width, out)
         while first < n:
-            rows = min(n - first, strip_height(n, width))
+            rows = min(n - first, n if width == 1 else <Py_ssize_t>STRIP)
             kernels.add_dots(rows, self.values + first, self.stride, slots, count, vectors + first,
                              n, width, out)
             first += rows

@@ -6,8 +6,10 @@ import scipy.sparse as sp
 from ..loss import Loss
 from .base import Columns, Matrix
 
+class Identity(Matrix): ...
+
 @disjoint_base
-class GramMatrix(Matrix):
+class GramMatrix(Identity):
     def __init__(self, Q: np.ndarray) -> None: ...
 
 @disjoint_base
@@ -26,7 +28,7 @@ class GramLoss(Loss):
     def __init__(self, Q: Matrix, q: np.ndarray, yy: float) -> None: ...
 
 @disjoint_base
-class RemoteMatrix(Matrix):
+class RemoteMatrix(Identity):
     def __init__(
         self,
         oracle: Any,

@@ -14,7 +14,17 @@ from ..simd.lines cimport Vectors, mix_lines, sparse_axpy
 from .base cimport Columns, Matrix, Selection, scale_of
 
 
-cdef class GramMatrix(Matrix):
+cdef class Identity(Matrix):
+    cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
+                       double* out, Monitor monitor) except -1 nogil:
+        copy(n_vectors * self.n_columns, vectors, out)
+        return 0
+
+    cdef int gather(self, Selection* selection, Columns target) except -1 nogil:
+        return (<GramColumns>target).append(selection)
+
+
+cdef class GramMatrix(Identity):
     cdef const double* values
 
     cdef double entry(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
@@ -37,14 +47,6 @@ cdef class GramMatrix(Matrix):
         for j in range(self.n_rows):
             variance[j], product[j] = self.entry(j, j), vector[j]
         return 0
-
-    cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
-                       double* out, Monitor monitor) except -1 nogil:
-        copy(n_vectors * self.n_rows, vectors, out)
-        return 0
-
-    cdef int gather(self, Selection* selection, Columns target) except -1 nogil:
-        return (<GramColumns>target).append(selection)
 
     cdef Columns new_columns(self, Monitor monitor):
         cdef GramColumns columns = GramColumns(self.n_rows, monitor)
@@ -77,14 +79,6 @@ cdef class GramColumns(Columns):
     cdef void axpy(self, Py_ssize_t slot, double a, double* vector,
                    const double* weight) noexcept nogil:
         vector[self.column[slot]] += a * self.scale[slot]
-
-    cdef void dots(self, const Py_ssize_t* slots, Py_ssize_t count, const double* vectors,
-                   Py_ssize_t width, double* out) noexcept nogil:
-        cdef Py_ssize_t i, k
-        for k in range(width):
-            for i in range(count):
-                out[i * width + k] = GramColumns.dot(self, slots[i], vectors + k * self.n_rows,
-                                                     NULL)
 
     cdef int combine(self, const Py_ssize_t* slots, Py_ssize_t count, const double* a,
                      Py_ssize_t width, double* vectors) except -1 nogil:
@@ -212,7 +206,7 @@ cdef int read(object array, Py_ssize_t count, double* out) except -1:
     return 0
 
 
-cdef class RemoteMatrix(Matrix):
+cdef class RemoteMatrix(Identity):
     """Rows that are elsewhere, behind a Python oracle. eta ends with the intercept. An oracle has
 
         evaluate(eta) -> (loss, residual)
@@ -237,14 +231,6 @@ cdef class RemoteMatrix(Matrix):
         with gil:
             read(self.mean, self.n_columns, mean)
             return read(self.variance, self.n_columns, variance)
-
-    cdef int correlate(self, Selection* selection, const double* vectors, Py_ssize_t n_vectors,
-                       double* out, Monitor monitor) except -1 nogil:
-        copy(self.n_columns, vectors, out)
-        return 0
-
-    cdef int gather(self, Selection* selection, Columns target) except -1 nogil:
-        return (<GramColumns>target).append(selection)
 
     cdef Columns new_columns(self, Monitor monitor):
         cdef RemoteColumns columns = RemoteColumns(self.n_rows, monitor)

@@ -1,6 +1,1 @@
-from typing import disjoint_base
-
-from ..runtime import Arena
-
-@disjoint_base
-class Hessian(Arena): ...
+__all__: list[str] = []

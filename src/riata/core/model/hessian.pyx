@@ -7,6 +7,7 @@ from ..penalty cimport Block
 from ..runtime cimport clear
 from ..simd cimport kernels
 
+__all__ = []
 cdef Py_ssize_t WIDEST_BASIS = 128  # variables; the eigenvectors' cost is cubic, and 20 ms here
 
 
@@ -160,14 +161,14 @@ cdef class Hessian(Arena):
             a = 1 + self.working_set.output[variables[i]] + K * (i >= first)
             places[end[a]] = i
             end[a] += 1
-        cdef bint at_once = K == 1 and first > count - first  # little is then done twice
-        if at_once:
+        if K == 1 and first > count - first:  # all at once, since little is then done twice
             self.fill_pair(variables, places, count, places + first, count - first, out, stride)
-        for b in range(K, K if at_once else 2 * K):
-            for a in range(b + 1):
-                if end[a + 1] > end[a] and end[b + 1] > end[b]:
-                    self.fill_pair(variables, places + end[a], end[a + 1] - end[a],
-                                   places + end[b], end[b + 1] - end[b], out, stride)
+        else:
+            for b in range(K, 2 * K):
+                for a in range(b + 1):
+                    if end[a + 1] > end[a] and end[b + 1] > end[b]:
+                        self.fill_pair(variables, places + end[a], end[a + 1] - end[a],
+                                       places + end[b], end[b + 1] - end[b], out, stride)
         for i in range(first, count):
             out[i * stride + i] = self.diagonal[variables[i]]
         return 0

@@ -42,14 +42,3 @@ cdef class CovarianceUpdates(Quadratic):
     cdef int start(self, Quadratic source, Py_ssize_t n_current) except -1 nogil
     cdef int extend(self, const Py_ssize_t* variables, Py_ssize_t first,
                     Py_ssize_t count) except -1 nogil
-
-
-cdef inline double centring(ResidualUpdates model, Py_ssize_t v, Py_ssize_t k) noexcept nogil:
-    """What a variable's mean adds to its product with the residual of its output, k."""
-    return model.hessian.mean[v] * model.state[model.totals_at + k]
-
-
-cdef inline void shift_total(ResidualUpdates model, Py_ssize_t v, Py_ssize_t k,
-                             double step) noexcept nogil:
-    cdef double total = model.hessian.mean[v] * model.hessian.weight_total[k]
-    model.state[model.totals_at + k] -= step * total

@@ -8,6 +8,8 @@ from ..simd cimport kernels
 from ..simd.lines cimport Vectors, mix_lines
 from .hessian cimport row_weights
 
+__all__ = []
+
 
 cdef enum:
     WIDTH = 8  # slots in a window
@@ -26,6 +28,17 @@ cdef void read_some(void* job, Py_ssize_t first, Py_ssize_t stop) noexcept nogil
     cdef Reading* r = <Reading*>job
     (<WorkingSet>r.working_set).correlate(r.variables + first, stop - first, r.residual,
                                           r.interleaved, r.out)
+
+
+cdef inline double centring(ResidualUpdates model, Py_ssize_t v, Py_ssize_t k) noexcept nogil:
+    """What a variable's mean adds to its product with the residual of its output, k."""
+    return model.hessian.mean[v] * model.state[model.totals_at + k]
+
+
+cdef inline void shift_total(ResidualUpdates model, Py_ssize_t v, Py_ssize_t k,
+                             double step) noexcept nogil:
+    cdef double total = model.hessian.mean[v] * model.hessian.weight_total[k]
+    model.state[model.totals_at + k] -= step * total
 
 
 cdef class Quadratic(Arena):

@@ -1,6 +1,1 @@
-from typing import final
-
-from ..runtime import Arena
-
-@final
-class Screen(Arena): ...
+__all__: list[str] = []

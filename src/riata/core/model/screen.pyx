@@ -9,6 +9,7 @@ from ..penalty cimport Block, group_column, group_size
 from ..runtime cimport copy
 from ..simd cimport elementwise, kernels
 
+__all__ = []
 cdef double UNKNOWN = 1e300  # a bound that says nothing, and can still be multiplied by 0
 cdef double EARLY_ADMISSION = 0.3  # of the threshold, where any gathering costs a pass over X
 

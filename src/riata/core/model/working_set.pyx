@@ -8,9 +8,11 @@ from ..penalty cimport Block, Penalty, clip, group_column, group_size
 from ..runtime cimport clear
 from ..simd cimport kernels
 
+__all__ = []
+
 
 cdef enum:
-    WINDOW = 96
+    WINDOW = 96  # variables whose columns stay in the cache while the outputs take turns
 
 
 @cython.final
@@ -158,8 +160,7 @@ cdef class WorkingSet(Variables):
 
     Variable v is the coefficient of X's `column[v]` (-1 for an intercept), gathered at `slot[v]`,
     for `output[v]`, in the view's units. Intercepts come first, then the other unpenalised
-    blocks.
-    They are `aligned` while each column has one for every output, in order.
+    blocks. They are `aligned` while each column has one for every output, in order.
     If it `defers`, columns are gathered only when they are needed.
     `ridge`, if given, adds ridge[j] * w_j**2 / 2 to the loss.
     """
@@ -316,8 +317,10 @@ cdef class WorkingSet(Variables):
         cdef Py_ssize_t slots[WINDOW]
         cdef double products[WINDOW]
         cdef Py_ssize_t i, k, n_chosen, first = 0
-        if self.aligned and count and variables[count - 1] - variables[0] == count - 1 and (
-                self.output[variables[0]] == 0 == count % self.n_outputs):
+        cdef bint is_run = count and variables[count - 1] - variables[0] == count - 1
+        cdef bint has_whole_columns = is_run and (
+            self.output[variables[0]] == 0 == count % self.n_outputs)
+        if self.aligned and has_whole_columns:
             self.columns.dots(self.every + self.slot[variables[0]], count // self.n_outputs,
                               interleaved if interleaved else residual, self.n_outputs,
                               out + variables[0])

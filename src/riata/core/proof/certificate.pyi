@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import disjoint_base
 
@@ -19,7 +20,8 @@ class Status(IntEnum):
 def exact_residual(tol: float) -> float: ...
 
 @disjoint_base
-class Certificate(Arena): ...
+class Certificate(Arena):
+    def __init__(self, variables: Variables, loss: Loss, source: Mapping[str, float]) -> None: ...
 
 @disjoint_base
 class Point(Variables):
@@ -58,6 +60,6 @@ class Point(Variables):
         null_loss: float,
         tol: float,
         inflation: float,
-        excess: float = 0,
-        decrement: float = -1,
+        excess: float = 0.0,
+        decrement: float = -1.0,
     ) -> tuple[float, float, float, float, int]: ...

@@ -13,6 +13,7 @@ from ..runtime cimport clear, export
 from ..simd cimport kernels
 from .certificate cimport CONVERGED, DEPENDENT, IMPRECISE, OUT_OF_ITERATIONS, STOPPED, UNBOUNDED
 
+__all__ = []
 cdef double LEAST_PIVOT = 1e-12  # a smaller one in a correlation matrix has under four good digits
 cdef double LEAST_SINGULAR_VALUE = 3e-9  # that a Gram matrix's null space is taken to hide
 cdef double WEAK = 1e-4  # the most that rounding may shrink the dual point for one block's sake
@@ -128,7 +129,8 @@ cdef class Proof:
         if assumes and not (self.certificate.source.has_rows and status == CONVERGED):
             allowance += (self.certificate.error_of(1) / LEAST_SINGULAR_VALUE) ** 2
         cdef int verdict = self.certificate.conclude(tol, allowance, status)
-        if status == UNBOUNDED or verdict == IMPRECISE and status in (STOPPED, OUT_OF_ITERATIONS):
+        cdef bint was_cut_short = status in (STOPPED, OUT_OF_ITERATIONS)
+        if status == UNBOUNDED or verdict == IMPRECISE and was_cut_short:
             return status
         return DEPENDENT if verdict == CONVERGED and assumes else verdict
 

@@ -19,4 +19,3 @@ cdef double quantise(Py_ssize_t n, const double* x, int16_t* out,
                      const char* upcoming) noexcept nogil
 cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y,
                           const int16_t* upcoming) noexcept nogil
-cdef double absolute_total(Py_ssize_t n, const double* x) noexcept nogil

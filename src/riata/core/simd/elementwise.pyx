@@ -5,11 +5,10 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from ..runtime cimport prefetch
-from .kernels cimport total
 
 
 cdef enum:
-    FLOAT_LANES = 32
+    FLOAT_LANES = 32  # a cache line of 16-bit entries
     FLOAT_RUN = 1024  # entries summed in float32 before the sum moves to float64
 
 
@@ -156,15 +155,4 @@ cdef double quantised_dot(Py_ssize_t n, const int16_t* x, const float* y,
         for i in range(4):
             result += lanes[i] + lanes[i + 4]
         n -= FLOAT_RUN
-    return result
-
-
-cdef double absolute_total(Py_ssize_t n, const double* x) noexcept nogil:
-    cdef double sizes[256]
-    cdef double result = 0
-    cdef Py_ssize_t i, first
-    for first in range(0, n, 256):
-        for i in range(first, min(first + 256, n)):
-            sizes[i - first] = fabs(x[i])
-        result += total(min(n - first, 256), sizes)
     return result

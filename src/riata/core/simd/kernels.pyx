@@ -8,7 +8,7 @@ from .pack cimport PACK_SIZE, Pack, pack_load, pack_store, pack_total, pack_zero
 
 
 cdef enum:
-    LANES = 16
+    LANES = 16  # several registers, so that an addition need not wait for the last
     N_PACKS = LANES // PACK_SIZE
 
 

@@ -1,9 +1,1 @@
-from typing import disjoint_base
-
-from ..runtime import Arena
-
-@disjoint_base
-class Planner: ...
-
-@disjoint_base
-class Descent(Arena): ...
+__all__: list[str] = []

@@ -11,11 +11,13 @@ from ..model.quadratic import FullResidualUpdates, WindowUpdates
 from .multitask import TaskCovarianceUpdates, TaskPreconditioner
 from .support import NotSemiDefinite
 
+__all__ = []
 cdef double EXACTNESS_ALLOWANCE = 4e7  # nanoseconds that a whole path may spend on being exact
 cdef double ROUGH = 0.01  # of the decrease made, what a last sweep adds to a rough solution
 cdef double EXACT_SWEEPS = 30  # that reach rounding level, if sweeps do well
 cdef double FIRST_ERROR = 0.1  # the relative gap that is assumed until one has been measured
 cdef double LEAST_FORECAST = 5e4  # nanoseconds; below it, overheads swamp any overrun
+cdef double SWEEP_BELIEF_DECAY = 0.97  # so that slow sweeps now and then get another try
 
 
 cdef enum:
@@ -131,8 +133,7 @@ cdef class Planner:
     cdef void learn_from_newton(self, double tol, double n_plain, double overrun) noexcept nogil:
         """A descent turned to Newton steps after `n_plain` sweeps, and overran by this factor."""
         cdef double expected = self.expected_sweeps(tol)
-        # The belief that sweeps are slow fades, so that now and then they get another try.
-        self.usual_sweeps = 4 * n_plain if n_plain > expected else 0.97 * expected
+        self.usual_sweeps = 4 * n_plain if n_plain > expected else SWEEP_BELIEF_DECAY * expected
         if not self.hessian.loss.quadratic:
             self.usual_sweeps = max(self.usual_sweeps, 8.0)
         if self.goes_stale():  # otherwise the forecast is good
@@ -143,7 +144,8 @@ cdef class Planner:
 
 
 cdef ResidualUpdates new_residual_updates(Hessian hessian, bint shuffled):
-    if hessian.coupling or hessian.loss.rows_interact or hessian.working_set.ridge:
+    is_separable = not (hessian.loss.outputs_interact or hessian.loss.rows_interact)
+    if not is_separable or hessian.working_set.ridge:
         return FullResidualUpdates(hessian)
     is_long_and_dense = isinstance(hessian.columns, DenseColumns) and hessian.n_rows >= 128
     goes_in_order = not (shuffled or hessian.working_set.penalty.group_start)
@@ -261,7 +263,8 @@ cdef class Descent(Arena):
             expected = max(expected, EXACT_SWEEPS)
         if self.sweeper.list_active():
             self.anderson.count = 0
-        if self.n_sweeps == 0 and (self.sweeper.n_inactive or not self.error_per_step):
+        cdef bint can_predict_gap = self.error_per_step and not self.sweeper.n_inactive
+        if self.n_sweeps == 0 and not can_predict_gap:
             interval = FIRST_INTERVAL
         cdef double cost = self.sweeper.cost(self.model), cheapest = cost, sweeping, stepping = 0
         cdef double margin

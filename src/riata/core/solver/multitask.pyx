@@ -5,7 +5,7 @@ G is the Gram matrix of the m columns. Nothing here is larger than m x m, howeve
 
 from libc.math cimport sqrt
 
-from ..linalg.cholesky cimport Cholesky, invert_factor
+from ..linalg.cholesky cimport Cholesky, invert_lower, square_symmetric
 from ..model.hessian cimport Hessian
 from ..model.quadratic cimport CovarianceUpdates, Quadratic
 from ..penalty cimport Block
@@ -13,6 +13,7 @@ from ..runtime cimport clear, copy, round_up
 from ..simd cimport kernels
 from .support cimport FactorUpdate, Preconditioner, factorising_cost
 
+__all__ = []
 cdef double STIFFEST = 1e8  # times a column's own curvature; beyond it, I - Q' inv(A) Q is rounding
 
 
@@ -186,7 +187,8 @@ cdef class TaskPreconditioner(Preconditioner):
         self.reserve(&self.inverse, m * m)
         for j in range(m):
             copy(m, self.factor.lower + j * self.factor.stride, self.inverse + j * m)
-        return invert_factor(m, self.inverse, self.working_set.monitor)
+        invert_lower(m, self.inverse, m, self.working_set.monitor)
+        return square_symmetric(m, self.inverse, self.working_set.monitor)
 
     cdef int factorise_radial(self) except -1 nogil:
         cdef Py_ssize_t m = self.factor.size, K = self.n_tasks, i, j, k

@@ -1,6 +1,1 @@
-from typing import disjoint_base
-
-from ..runtime import Arena
-
-@disjoint_base
-class Newton(Arena): ...
+__all__: list[str] = []

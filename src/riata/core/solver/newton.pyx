@@ -19,6 +19,7 @@ from .descend cimport Goal
 
 from .support import NotSemiDefinite
 
+__all__ = []
 cdef double ARMIJO = 0.01  # of the decrease that the model promises, which a step must deliver
 cdef double SHORT_STEP = 1e-3  # a share of a step that is mostly rounding, if got by subtraction
 cdef Py_ssize_t MOST_IDLE_STEPS = 3  # in a row, that lower neither the objective nor the gradient
@@ -50,7 +51,7 @@ cdef class Newton(Arena):
         cdef double share = 0.2 if self.loss.curvature_jumps else 0.7 if nonlinear else 1
         cdef Progress progress = Progress(0, 0, INFINITY, INFINITY, False, False, False)
         cdef double before, length, work
-        cdef bint fresh
+        cdef bint fresh, has_levelled_off
         while True:
             work = self.working_set.monitor.work
             # A stale Hessian serves until the extra steps it causes would have paid for a new one.
@@ -64,7 +65,8 @@ cdef class Newton(Arena):
             if may_recede and before - self.objective <= 1e-9 * self.certificate.null_loss:
                 if self.recedes():
                     return UNBOUNDED
-            if rough and (not nonlinear or length == 1 and self.objective > 0.8 * before):
+            has_levelled_off = not nonlinear or length == 1 and self.objective > 0.8 * before
+            if rough and has_levelled_off:
                 return CONVERGED
             if progress.met and (progress.settled or not must_settle):
                 return CONVERGED

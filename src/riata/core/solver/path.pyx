@@ -90,8 +90,8 @@ cdef class Path(Arena):
             self.solver.newton.hessian.weight_total[0] if self.solver.certificate.size and
             not self.solver.working_set.columns.rowless else 1)
         cdef double loss = self.solver.newton.loss_value, rise = 0
-        if loss < 0 and self.solver.certificate.source.has_dual and (
-                -loss <= self.solver.certificate.noise * self.solver.certificate.magnitude):
+        cdef double rounding = self.solver.certificate.noise * self.solver.certificate.magnitude
+        if self.solver.certificate.source.has_dual and -rounding <= loss < 0:
             rise = -loss  # a Gram matrix's rounding took it below 0
         self.summaries[self.size] = Summary(
             self.solver.newton.objective + rise,

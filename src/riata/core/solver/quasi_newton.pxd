@@ -6,7 +6,7 @@ from .newton cimport Newton
 
 
 cdef enum:
-    DEPTH = 8
+    DEPTH = 8  # moves that are remembered, within the usual range of 3 to 20
 
 
 cdef class QuasiNewton(Arena):

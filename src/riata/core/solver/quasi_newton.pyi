@@ -1,9 +1,1 @@
-from typing import disjoint_base
-
-from ..runtime import Arena
-
-@disjoint_base
-class QuasiNewton(Arena): ...
-
-@disjoint_base
-class Whitener(Arena): ...
+__all__: list[str] = []

@@ -16,6 +16,7 @@ from ..simd cimport kernels
 from .descend cimport AUTO
 from .support cimport factorising_cost
 
+__all__ = []
 cdef double JITTER = 1e-9  # keeps R definite where columns are dependent
 
 
@@ -58,6 +59,7 @@ cdef class QuasiNewton(Arena):
         """Return whether the certificate meets the tolerance."""
         cdef Py_ssize_t n_steps = 0
         cdef double work, gap, goal, first_gap = 0, least_gap = INFINITY, step_cost = 0
+        cdef bint costs_too_much
         if not self.applies():
             return False
         self.begin()
@@ -72,8 +74,8 @@ cdef class QuasiNewton(Arena):
             if gap <= goal:
                 self.certify()
                 return self.newton.certificate.error() <= tol
-            if self.newton.descent.iterations_left <= 1 or (
-                    n_steps % RESCALING == RESCALING - 1 and not self.applies()):
+            costs_too_much = n_steps % RESCALING == RESCALING - 1 and not self.applies()
+            if costs_too_much or self.newton.descent.iterations_left <= 1:
                 return False
             first_gap, least_gap = first_gap or gap, min(least_gap, gap)
             if n_steps >= FREE_STEPS:  # the steps to come are forecast from the pace so far

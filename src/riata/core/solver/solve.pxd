@@ -1,12 +1,6 @@
-from ..model.screen cimport Screen
-from ..model.working_set cimport WorkingSet
-from ..penalty cimport Penalty
-from ..proof.certificate cimport Certificate
 from ..proof.rounding cimport Proof
-from ..runtime cimport Arena
-from .descend cimport Descent, Planner
-from .newton cimport Newton
 from .quasi_newton cimport QuasiNewton
+from .start cimport FitState
 
 
 cdef struct Round:
@@ -21,32 +15,14 @@ cdef struct Round:
     bint crowded  # admit every candidate next time
 
 
-cdef class Solver(Arena):
-    cdef Certificate certificate
-    cdef Proof proof
-    cdef double* null_intercept
-    cdef WorkingSet working_set
-    cdef Penalty penalty
-    cdef Descent descent
-    cdef Planner planner
-    cdef Newton newton
+cdef class Solver(FitState):
     cdef QuasiNewton quasi_newton
-    cdef Screen screen
+    cdef Proof proof
     cdef object callback
-    cdef double tol, last_alpha, earlier_alpha, strong_rule_margin, loss_at_zero
-    cdef public Py_ssize_t max_iter
+    cdef double tol, last_alpha, earlier_alpha, strong_rule_margin
     cdef Py_ssize_t n_iter
-    cdef bint started, warm, stopped
-    cdef readonly double null_loss
+    cdef bint stopped
 
-    cdef int start(self) except -1 nogil
-    cdef int fit_unpenalised(self) except -1 nogil
-    cdef int admit_where(self, int rule, const double* coef) except -1 nogil
-    cdef int load(self, const double* coef, const double* intercept) except -1 nogil
-    cdef int forget_bad_start(self) except -1 nogil
-    cdef double penalty_at_zero(self) noexcept nogil
-    cdef int reset_to_null(self, Py_ssize_t n_blocks) except -1 nogil
-    cdef int check(self, double threshold, double n_to_come) except -1 nogil
     cdef int certify(self) except -1 nogil
     cdef int approach(self, double alpha, double start, double factor) except -1 nogil
     cdef double mean_curvature(self) noexcept nogil

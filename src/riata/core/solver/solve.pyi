@@ -6,13 +6,13 @@ import numpy as np
 from ..loss import Loss
 from ..matrix.base import View
 from ..penalty import Penalty
-from ..runtime import Arena, Monitor
+from ..runtime import Monitor
+from .start import FitState
 
 NULL_RIDGE_SHARE: float
 
 @disjoint_base
-class Solver(Arena):
-    max_iter: int
+class Solver(FitState):
     def __init__(
         self,
         view: View,
@@ -29,9 +29,6 @@ class Solver(Arena):
         callback: Callable[[float, float, float], bool] | None = None,
         screening_copy_budget: float = 0,
     ) -> None: ...
-    @property
-    def null_loss(self) -> float: ...
-    def warm_start(self, coef: np.ndarray) -> None: ...
     def alpha_max(self) -> float: ...
     def null_dual(self) -> tuple[bytearray, bytearray, float]: ...
     def null_space(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...

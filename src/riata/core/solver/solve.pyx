@@ -3,34 +3,34 @@
 from libc.math cimport INFINITY, log2
 
 from ..loss cimport Loss
-from ..matrix.base cimport View, scale_of
+from ..matrix.base cimport View
 from ..model.hessian cimport Hessian
-from ..model.working_set cimport has_free_columns
-from ..penalty cimport Block, clip, group_column, group_size, is_zero
+from ..model.screen cimport Screen
+from ..model.working_set cimport WorkingSet, has_free_columns
+from ..penalty cimport Block, Penalty, is_zero
 from ..proof.certificate cimport (
-    CONVERGED, OUT_OF_ITERATIONS, STALLED, STOPPED, UNBOUNDED, Source, tightest
+    CONVERGED, OUT_OF_ITERATIONS, STALLED, STOPPED, UNBOUNDED, Certificate, Source, tightest
 )
-from ..runtime cimport Monitor, copy, export
+from ..runtime cimport Monitor, export
 from ..simd cimport kernels
+from .descend cimport Descent
+from .newton cimport Newton
+from .start cimport EVERY
 
 cdef double LEAST_MARGIN = 0.5, MOST_MARGIN = 2.5  # times the strong rule's
 cdef double LOOSE = 0.02  # the tolerance while the working set is unsettled
 cdef Py_ssize_t ROUND_TRIP_COLUMNS = 128  # the fewest that are worth a round of communication
-cdef double HOPELESS = 1e3  # times the null objective, past which no intercept saves a start
 cdef double LONGEST_EXTRAPOLATION = 1.5  # times the last move; further out, a line predicts poorly
 cdef double CROWDED = 0.35  # share of all blocks in the working set, past which the rest come too
 cdef double MARGIN_DECAY = 0.93  # at each alpha, so that a margin that is not needed goes
+cdef double NEAR_OPTIMUM = 1e-4  # a relative gap from which one Hessian is enough
 NULL_RIDGE_SHARE = 0.005  # of the deviance, explained at the start of a ridge path
 cdef Py_ssize_t LONGEST_HORIZON = 12  # alphas that a factor can be expected to serve
 cdef int UNFINISHED = -1  # in place of a Status
 
 
-cdef enum Rule:
-    UNPENALISED, NEVER_ZERO, EVERY, NONZERO
-
-
-cdef class Solver(Arena):
-    """All the state of one fit or path. It starts at the null model, or at `warm_start`.
+cdef class Solver(FitState):
+    """Fits one alpha after another, each from the last.
 
     `seed` is None for cyclic sweeps. `source` is the certificate's.
     `callback(alpha, objective, gap)` is called after each check of X, and stops the fit if true.
@@ -118,7 +118,7 @@ cdef class Solver(Arena):
         if alpha == 0 or fits_one_round:
             self.admit_where(EVERY, NULL)
         if self.screen.checked_down_to > alpha:
-            self.check(alpha, current.n_left)
+            self.screen.check(self.newton.dual, alpha, current.n_left)
         cdef bint is_ridge = alpha != 0 and not self.penalty.has_l1
         if current.cold and is_ridge and self.newton.loss.curvature_jumps:
             self.approach(alpha, self.mean_curvature() / 100, 10)
@@ -146,12 +146,12 @@ cdef class Solver(Arena):
     cdef int minimise(self, Round* current) except -1 nogil:
         """Solve on the working set, and return a Status."""
         cdef bint is_leap = current.cold and current.stage > 4 * self.penalty.alpha > 0
-        if is_leap and self.penalty.curvature_varies and (
-                self.working_set.columns.count > self.working_set.n_rows):
+        cdef bint is_wide = self.working_set.columns.count > self.working_set.n_rows
+        if is_leap and is_wide and self.penalty.curvature_varies:
             self.approach(self.penalty.alpha, current.stage, 2)
         current.stage = self.penalty.alpha
         if current.exact and current.n_alphas == 1:
-            self.quasi_newton.minimise(1e-4)  # from there, one Hessian is enough
+            self.quasi_newton.minimise(NEAR_OPTIMUM)
         if not current.exact and self.quasi_newton.minimise(current.tol):
             return CONVERGED
         return self.newton.minimise(current.tol, current.exact, current.rough)
@@ -161,11 +161,13 @@ cdef class Solver(Arena):
         cdef double alpha = current.alpha
         current.crowded = current.rough and current.n_alphas == 1 and is_crowded(self.working_set)
         if current.crowded:
-            self.check(alpha / 100, 0)
+            self.screen.check(self.newton.dual, alpha / 100, 0)
         elif current.rough:  # about one more round for each halving of alpha
-            self.check(alpha, current.n_left + 2 + log2(self.penalty.alpha / alpha))
+            self.screen.check(self.newton.dual, alpha,
+                              current.n_left + 2 + log2(self.penalty.alpha / alpha))
         else:
-            self.check(self.screening_threshold(alpha, next_alpha), current.n_left)
+            self.screen.check(self.newton.dual, self.screening_threshold(alpha, next_alpha),
+                              current.n_left)
         if self.penalty.alpha != alpha:
             self.penalty.alpha = alpha
             self.newton.evaluate()
@@ -211,6 +213,7 @@ cdef class Solver(Arena):
         """The entry alpha above which a block is admitted in good time for the next alpha."""
         # Without rows, a column costs little.
         cdef double margin = 1.5 if self.working_set.columns.rowless else self.strong_rule_margin
+        # However coarse or fine the grid, it is between 1% and 15% below the next alpha.
         return min(max(next_alpha - margin * (alpha - next_alpha), 0.85 * next_alpha),
                    0.99 * next_alpha)
 
@@ -218,9 +221,6 @@ cdef class Solver(Arena):
         """Late entries multiplied an alpha's work by `overrun`: look so much further ahead."""
         cdef double margin = MARGIN_DECAY * self.strong_rule_margin * overrun
         self.strong_rule_margin = min(max(margin, LEAST_MARGIN), MOST_MARGIN)
-
-    cdef int check(self, double threshold, double n_to_come) except -1 nogil:
-        return self.screen.check(self.newton.dual, threshold, n_to_come)
 
     cdef int certify(self) except -1 nogil:
         """Extend the working set's certificate to the candidates."""
@@ -231,150 +231,6 @@ cdef class Solver(Arena):
                 self.certificate.kkt_residual,
                 self.screen.violation(alpha) / self.certificate.reference)
         return 0
-
-    cdef int start(self) except -1 nogil:
-        """Fit the intercept, and admit the blocks that are never screened. Acts only once."""
-        cdef Py_ssize_t k
-        if self.started:
-            return 0
-        self.started = True
-        self.screen.start()
-        self.reserve(&self.null_intercept, self.working_set.n_outputs)
-        for k in range(self.working_set.size):
-            self.working_set.coef[k] = self.newton.loss.start(k) - self.newton.loss.mean_offset(k)
-        self.newton.restart()
-        if self.working_set.size and not (self.newton.loss.quadratic
-                                          or self.newton.loss.rows_interact):
-            self.fit_unpenalised()
-        copy(self.working_set.size, self.working_set.coef, self.null_intercept)
-        self.null_loss = self.certificate.null_loss = self.newton.loss_value
-        self.admit_where(UNPENALISED, NULL)
-        self.working_set.n_unpenalised = self.working_set.n_blocks
-        self.admit_where(NEVER_ZERO, NULL)
-        if self.penalty.has_bounds:
-            self.newton.restart()
-        self.loss_at_zero = self.newton.loss_value
-        return 0
-
-    cdef int fit_unpenalised(self) except -1 nogil:
-        """Minimise over the intercept and unpenalised blocks, holding the others."""
-        self.working_set.frozen = True
-        self.descent.iterations_left = max(self.max_iter, 1000)
-        # With very many classes or free columns, conjugate gradients get there sooner.
-        cdef bint direct = self.newton.hessian.fill_cost(0, self.working_set.n_unpenalised) < 1e8
-        self.newton.minimise(1e-7 if direct else 1e-11, direct, False)
-        self.working_set.frozen = self.planner.used_factor = False
-        self.planner.usual_sweeps, self.planner.overrun = 0, 1
-        self.screen.checked_down_to = INFINITY
-        return 0
-
-    cdef int admit_where(self, int rule, const double* coef) except -1 nogil:
-        cdef Py_ssize_t n_blocks = self.working_set.blocks_per_group, g, b, i, k
-        cdef Py_ssize_t width = self.working_set.n_outputs // n_blocks
-        cdef Py_ssize_t p = self.working_set.view.matrix.n_columns
-        cdef Block block
-        cdef bint wanted
-        cdef bint all_can_vanish = self.penalty.has_l1 and not (self.penalty.factor
-                                                                or self.penalty.has_bounds)
-        if rule <= NEVER_ZERO and all_can_vanish:
-            return 0
-        if rule == UNPENALISED and not self.penalty.factor:
-            return 0
-        self.screen.n_candidates = 0
-        for g in range(self.penalty.n_groups):
-            self.penalty.describe(g, &block)
-            if not block.l1 < INFINITY:
-                continue
-            for b in range(n_blocks):
-                wanted = (rule == EVERY or rule == UNPENALISED and block.l1 == 0 == block.l2
-                          or rule == NEVER_ZERO and (block.l1 == 0 or clip(&block, 0) != 0))
-                if rule == NONZERO:
-                    for i in range(group_size(self.penalty, g)):
-                        for k in range(b, b + width):
-                            wanted |= coef[k * p + group_column(self.penalty, g, i)] != 0
-                if wanted and not self.working_set.admitted[g * n_blocks + b]:
-                    self.screen.propose(g, b, INFINITY)
-        self.screen.admit(0, self.screen.n_candidates)
-        self.screen.checked_down_to = INFINITY
-        return 0
-
-    cdef int load(self, const double* coef, const double* intercept) except -1 nogil:
-        """Move to (n_outputs, n_features) coefficients; return whether they were allowed.
-
-        Without an `intercept`, it is chosen so that the mean of eta stays as it is.
-        """
-        cdef Py_ssize_t b, v, j, k, p = self.working_set.view.matrix.n_columns
-        cdef Block* block
-        cdef double* w
-        cdef double value, centre, scale
-        cdef Py_ssize_t n_unplaced = 0
-        cdef bint allowed = True, centred = self.working_set.columns.centred
-        self.start()
-        self.warm = True
-        self.working_set.keeps_constants = intercept != NULL
-        self.admit_where(NONZERO, coef)
-        w = self.working_set.coef
-        if intercept and self.working_set.view.fit_intercept:
-            copy(self.working_set.n_outputs, intercept, w)
-        for b in range(self.working_set.n_blocks):
-            block = &self.working_set.blocks[b]
-            if block.group < 0:
-                continue
-            for v in range(block.start, block.start + block.size):
-                j, k = self.working_set.column[v], self.working_set.output[v]
-                scale = scale_of(self.working_set.view.scale, j)
-                value = coef[k * p + j] / scale
-                allowed &= value == clip(block, value)
-                value = clip(block, value if self.working_set.view.norm[j] or intercept else 0)
-                centre = self.working_set.view.centre[j] * scale
-                if intercept and centred:
-                    w[k] += value * centre
-                elif not intercept and not centred:
-                    w[k] -= (value - w[v]) * centre
-                w[v] = value
-                n_unplaced -= coef[k * p + j] != 0
-        for j in range(self.working_set.n_outputs * p):
-            n_unplaced += coef[j] != 0
-        self.newton.restart()
-        return allowed and n_unplaced == 0
-
-    def warm_start(self, coef):
-        cdef const double* values = self.borrow(coef, coef.size)
-        with nogil:
-            self.load(values, NULL)
-
-    cdef int forget_bad_start(self) except -1 nogil:
-        """Go back to the null model from a start that is worse, and say so.
-
-        Newton's method comes down an exponential by only one unit of eta a step.
-        """
-        cdef double at_zero = self.loss_at_zero + self.penalty_at_zero()
-        self.newton.evaluate()
-        if at_zero < self.newton.objective < HOPELESS * at_zero and self.working_set.n_unpenalised:
-            self.fit_unpenalised()  # the start came without its intercept
-            self.newton.evaluate()
-        if self.newton.objective <= at_zero:
-            return False
-        self.reset_to_null(self.working_set.n_blocks)
-        self.screen.checked_down_to = INFINITY
-        return True
-
-    cdef double penalty_at_zero(self) noexcept nogil:
-        """It is not 0 if bounds exclude 0."""
-        cdef double w, total = 0
-        for block in self.working_set.blocks[:self.working_set.n_blocks]:
-            w = clip(&block, 0)
-            total += self.penalty.value(&block, &w) if w else 0
-        return total
-
-    cdef int reset_to_null(self, Py_ssize_t n_blocks) except -1 nogil:
-        """Put the first blocks back where they are in the null model."""
-        cdef Py_ssize_t v
-        for block in self.working_set.blocks[:n_blocks]:
-            for v in range(block.start, block.start + block.size):
-                self.working_set.coef[v] = (self.null_intercept[v] if block.group < 0
-                                            else clip(&block, 0))
-        return self.newton.restart()
 
     def alpha_max(self):
         """The least alpha at which the fit is the null model. Call it before any other method.
@@ -389,7 +245,7 @@ cdef class Solver(Arena):
             self.start()
             self.fit_unpenalised()
             self.screen.measuring = True
-            self.check(0, 0)
+            self.screen.check(self.newton.dual, 0, 0)
             self.screen.measuring = False
             highest, g = self.screen.highest, self.certificate.correlation
             for b in range(self.working_set.n_unpenalised, self.working_set.n_blocks):
@@ -443,7 +299,7 @@ cdef class Solver(Arena):
             self.newton.evaluate()
             self.newton.certify()
             self.screen.measuring = True
-            self.check(alpha, 0)
+            self.screen.check(self.newton.dual, alpha, 0)
             self.screen.checked_down_to = 0  # `highest` is exact
             self.certify()
             self.proof.conclude(STALLED, self.tol, self.max_iter > 0)

@@ -1,11 +1,3 @@
-from typing import disjoint_base
-
-from ..runtime import Arena
+__all__ = ["NotSemiDefinite"]
 
 class NotSemiDefinite(ValueError): ...
-
-@disjoint_base
-class Preconditioner(Arena): ...
-
-@disjoint_base
-class SupportNewton(Arena): ...

@@ -11,6 +11,7 @@ from ..penalty cimport n_movable
 from ..runtime cimport clear, copy
 from ..simd cimport kernels
 
+__all__ = ["NotSemiDefinite"]
 cdef double LEAST_JITTER = 1e-12, MOST_JITTER = 1e-5  # rounding explains no more than that
 cdef double LEAST_CURVATURE = 1e-14  # less is rounding, and sends a step far along a null space
 

@@ -10,7 +10,7 @@ from ..runtime cimport Arena
 
 
 cdef enum:
-    DEPTH = 6
+    DEPTH = 6  # iterates in a mixture; each costs a copy of the state
 
 
 @cython.final

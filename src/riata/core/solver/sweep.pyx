@@ -7,6 +7,7 @@ from ..penalty cimport is_zero, n_movable, net_prox
 from ..runtime cimport clear, copy
 from ..simd cimport kernels
 
+__all__ = []
 cdef double SHRINKING_THRESHOLD = 0.9  # of alpha: a zero block with a lower entry alpha is inactive
 cdef double MOST_DRIFT = 1e3  # in units of rounding error
 
@@ -133,7 +134,7 @@ cdef class Sweeper(Arena):
     cdef int list_active(self) except -1 nogil:
         """List the blocks worth sweeping, by the last correlations read; say if they changed."""
         cdef Py_ssize_t b, n_before = self.n_active
-        cdef bint changed = False
+        cdef bint changed = False, can_be_skipped, is_unread
         cdef double threshold = SHRINKING_THRESHOLD * self.penalty.alpha
         cdef Block* block
         cdef const double* g
@@ -146,8 +147,9 @@ cdef class Sweeper(Arena):
             g = self.certificate.correlation + block.start
             if not self.hessian.metric[block.start] > 0:
                 continue
-            if (block.l1 == 0 or not is_zero(block, self.working_set.coef) or g[0] > 1e300
-                    or self.penalty.entry_level(block, g) >= threshold):
+            can_be_skipped = block.l1 != 0 and is_zero(block, self.working_set.coef)
+            is_unread = g[0] > 1e300
+            if not can_be_skipped or is_unread or self.penalty.entry_level(block, g) >= threshold:
                 changed |= self.n_active >= n_before or self.active[self.n_active] != b
                 self.active[self.n_active] = b
                 self.n_active += 1
