@@ -15,8 +15,13 @@ from scipy.sparse.linalg import aslinearoperator
 import riata
 
 N_EXAMPLES = int(os.environ.get("RIATA_EXAMPLES", 150))
-# A sparse sum's rounding; a stream's false null vector; groups of columns in far apart units.
-HARD_SEEDS = 20284, 20729, 20550, 20865
+HARD_SEEDS = [
+    20284,  # the rounding of sparse sums
+    20729,  # a stream's false null vector
+    *[20550, 20865, 22111],  # wide fits to columns in far apart units
+    *[23022, 23282],  # rows without curvature
+    *[23523, 23886],  # a weak L2 term along a null space that is known only roughly
+]
 FAMILIES = [
     *["gaussian"] * 4,
     *["multitask", "binomial", "multinomial", "poisson", "gamma", "tweedie", "cox"],

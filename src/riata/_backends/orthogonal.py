@@ -290,9 +290,14 @@ class OrthogonalNewton:
     def alpha_max(self) -> float:
         return self.top
 
-    def warm_start(self, coef: Floats) -> None:
+    def warm_start(self, coef: Floats, intercept: Floats | None = None) -> None:
+        problem = self.problem
         self.coef[:, :-1] = coef / self.statistics.scale
-        self.coef[:, -1] = self.problem.make_loss().first_guess() * self.problem.view.fit_intercept
+        if intercept is None:
+            self.coef[:, -1] = problem.make_loss().first_guess()
+        else:
+            self.coef[:, -1] = intercept + coef @ problem.means - problem.y_shift
+        self.coef[:, -1] *= problem.view.fit_intercept
 
     def advance(self, alphas: Floats, first: int, stop: int, max_nonzero: int) -> tuple[Fits, bool]:
         problem, alpha = self.problem, float(alphas[first])

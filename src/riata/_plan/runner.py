@@ -79,8 +79,9 @@ class PathRunner:
         space = self.backend.null_space() if status == Status.DEPENDENT else None
         has_run_out = status == Status.OUT_OF_ITERATIONS and settings.max_iter >= Settings.max_iter
         if has_run_out or status in (Status.IMPRECISE, Status.STALLED) or not self._is_null(space):
+            may_go_on = settings.max_iter and not settings.batch_size
             try:
-                if settings.max_iter and not settings.batch_size and self._fall_back(coef):
+                if may_go_on and self._fall_back(coef, fit.intercept[0]):
                     better = self.backend.advance(self.alphas, k, k + 1, sys.maxsize)[0]
                     is_proved = better.summary[0, STATUS] == Status.CONVERGED
                     return better if is_proved else self._settle(better, k)
@@ -101,11 +102,16 @@ class PathRunner:
             self.verified = space if is_null(space, problem.rows(), problem.means) else None
         return self.verified is not None
 
-    def _fall_back(self, start: Floats) -> bool:
-        if (backend := more_stable(self.backend, self.problem)) is not None:
-            self.backend = backend
-            backend.warm_start(start)
-        return backend is not None
+    def _fall_back(self, coef: Floats, intercept: Floats | None = None) -> bool:
+        backend = more_stable(self.backend, self.problem)
+        if backend is None:
+            return False
+        if isinstance(backend, OrthogonalNewton):  # the others fit the intercept first
+            backend.warm_start(coef, intercept)
+        else:
+            backend.warm_start(coef)
+        self.backend = backend
+        return True
 
     def _shorten(self, fit: Fits, coef: Floats, space: NullSpace, alpha: float) -> Fits:
         """Of the minimisers that differ along the null space, the least in the penalty's scale."""

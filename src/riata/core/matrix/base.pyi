@@ -29,7 +29,7 @@ class View(Arena):
         matrix: Matrix,
         weight: np.ndarray | None,
         uniform: bool,
-        probe: np.ndarray | None,
+        null_residual: np.ndarray | None,
         fit_intercept: bool,
         standardize: bool,
         monitor: Monitor,

@@ -181,14 +181,14 @@ cdef class View(Arena):
     `statistics` has the rows centre, norm, product with that residual and, if standardising, scale.
     """
 
-    def __init__(self, Matrix matrix, weight, bint uniform, probe, bint fit_intercept,
-                 bint standardize, Monitor monitor):
+    def __init__(self, Matrix matrix, weight, bint uniform, null_residual,
+                 bint fit_intercept, bint standardize, Monitor monitor):
         cdef Py_ssize_t j, n = matrix.n_rows, p = matrix.n_columns
         cdef double mean, variance, residual_total
         self.matrix, self.uniform, self.fit_intercept = matrix, uniform, fit_intercept
         self.weight = self.borrow(weight, n)
-        self.has_null_product = probe is not None
-        self.null_residual = self.borrow(probe if self.has_null_product else np.zeros(n), n)
+        self.has_null_product = null_residual is not None
+        self.null_residual = self.borrow(np.zeros(n) if null_residual is None else null_residual, n)
         self.statistics = np.zeros((3 + standardize, p))
         self.centre = self.borrow(self.statistics, 0)
         self.norm, self.product = self.centre + p, self.centre + 2 * p

@@ -21,6 +21,8 @@ cdef struct Rounding:
     double shrinkage  # of the dual point, which the L1 terms need
     double square  # the gap that the L2 terms add
     double weak_l1  # the L1 penalty of the weak blocks
+    double weak_l2  # the penalty of those that have no L1 term
+    double weak_square  # the gap that their L2 terms would add
 
 
 cdef class Certificate(Arena):

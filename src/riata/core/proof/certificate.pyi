@@ -30,7 +30,7 @@ class Point(Variables):
         penalty: Penalty,
         groups: np.ndarray,
         n_outputs: int,
-        gain: np.ndarray,
+        scale: np.ndarray,
         intercept: bool = False,
     ) -> None: ...
     @property

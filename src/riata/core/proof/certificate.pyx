@@ -180,9 +180,9 @@ cdef class Certificate(Arena):
         """Set `rounding`, and list the `weak` blocks: those that would shrink theta by `limit`."""
         cdef Py_ssize_t b, v
         cdef Block* block
-        cdef double square, l1, l2, error = self.error_of(inflation), largest = 0
+        cdef double square, l1, l2, value, error = self.error_of(inflation), largest = 0
         self.reserve(&self.weak, self.variables.n_blocks)
-        self.n_weak, self.rounding = 0, Rounding(0, 0, 0)
+        self.n_weak, self.rounding = 0, Rounding(0, 0, 0, 0, 0)
         for b in range(n_movable(self.variables)):
             block, square = &self.variables.blocks[b], 0
             l1, l2 = self.penalty.alpha * block.l1, self.penalty.alpha * block.l2
@@ -195,9 +195,12 @@ cdef class Certificate(Arena):
             elif not self.has_slack(block, error):
                 self.weak[self.n_weak] = b
                 self.n_weak += 1
+                value = self.penalty.value(block, self.variables.coef + block.start)
                 if l1 > 0:
-                    self.rounding.weak_l1 += self.penalty.value(block,
-                                                                self.variables.coef + block.start)
+                    self.rounding.weak_l1 += value
+                elif l2 > 0:
+                    self.rounding.weak_l2 += value
+                    self.rounding.weak_square += square / (2 * l2)
         self.rounding.shrinkage = sqrt(largest)
         return self.n_weak
 
@@ -223,6 +226,8 @@ cdef class Certificate(Arena):
         cdef double error = self.error_of(inflation), shrinkage = error * self.rounding.shrinkage
         cdef double gap = self.gap if self.is_available() else 0
         cdef double penalty = self.variables.penalty_value(self.variables.coef)
+        cdef double weak_penalty = self.rounding.weak_l1 + min(
+            self.rounding.weak_l2, self.error_of(1) ** 2 * self.rounding.weak_square)
         # The root of each smooth share of the gap is Lipschitz in theta.
         cdef double sqrt_error = error * sqrt(self.rounding.square + self.loss.n_outputs)
         sqrt_error += DBL_EPSILON * self.magnitude
@@ -231,7 +236,7 @@ cdef class Certificate(Arena):
         else:
             penalty += self.loss_value / 2
         return (sqrt_error * (sqrt_error + 2 * sqrt(gap)) + 2 * shrinkage * penalty
-                + dependent * self.rounding.weak_l1 + SERIES_ERROR * gap
+                + dependent * weak_penalty + SERIES_ERROR * gap
                 + self.source.relative_error * fabs(self.objective)
                 + self.source.squared * self.source.has_dual * self.source.amplification
                 * DBL_EPSILON * self.magnitude ** 2)
@@ -274,9 +279,9 @@ cdef class Point(Variables):
     cdef readonly object column, output
     cdef Py_ssize_t* every
 
-    def __init__(self, Penalty penalty, groups, Py_ssize_t n_outputs, gain, bint intercept=False):
+    def __init__(self, Penalty penalty, groups, Py_ssize_t n_outputs, scale, bint intercept=False):
         cdef Py_ssize_t group, first, i, width = n_outputs if penalty.joint else 1
-        cdef const double* scales = self.borrow(gain, 0)
+        cdef const double* scales = self.borrow(scale, 0)
         cdef Block block
         cdef list places = [(-1, first) for first in range(n_outputs)] if intercept else []
         self.penalty, self.widest, self.n_blocks = penalty, 1, len(places)

@@ -8,10 +8,10 @@ def low_precision_sums(
     A: np.ndarray,
     origin: np.ndarray | float,
     shift: np.ndarray | float,
-    gain: np.ndarray | float,
+    scale: np.ndarray | float,
     tail: np.ndarray,
     first: int,
     stop: int,
     monitor: Monitor,
 ) -> np.ndarray: ...
-def mirror(sums: np.ndarray, gain: np.ndarray) -> np.ndarray: ...
+def mirror(sums: np.ndarray, scale: np.ndarray) -> np.ndarray: ...

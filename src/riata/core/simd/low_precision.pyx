@@ -59,15 +59,15 @@ cdef Lines lines_of(Arena arrays, A, origin, shift, scale):
                  arrays.address(A, A.nbytes), vectors[0], vectors[1], vectors[2])
 
 
-def low_precision_sums(A, origin, shift, gain, tail, Py_ssize_t first, Py_ssize_t stop,
+def low_precision_sums(A, origin, shift, scale, tail, Py_ssize_t first, Py_ssize_t stop,
                        Monitor monitor):
     """Z @ Z.T in the lower triangle of a padded matrix, for `mirror`.
 
-    Z is the columns first:stop of (A - origin[:, None] - shift) * gain, above those of `tail`.
+    Z is the columns first:stop of (A - origin[:, None] - shift) * scale, above those of `tail`.
     Its squares must be within the range of float32.
     """
     cdef Arena arrays = Arena()
-    cdef Lines upper = lines_of(arrays, A, origin, shift, gain)
+    cdef Lines upper = lines_of(arrays, A, origin, shift, scale)
     cdef Lines lower = lines_of(arrays, tail, 0, 0, 1)
     cdef Py_ssize_t count = upper.count + lower.count, padded = count + TALL, depth, strip
     sums = np.zeros((padded, padded))
@@ -90,13 +90,13 @@ def low_precision_sums(A, origin, shift, gain, tail, Py_ssize_t first, Py_ssize_
     return sums
 
 
-def mirror(sums, gain):
-    """The symmetric matrix whose lower triangle is that of gain[:, None] * sums * gain."""
+def mirror(sums, scale):
+    """The symmetric matrix whose lower triangle is that of scale[:, None] * sums * scale."""
     cdef Arena arrays = Arena()
-    cdef Py_ssize_t size = len(gain), stride = len(sums), top, i, j
+    cdef Py_ssize_t size = len(scale), stride = len(sums), top, i, j
     result = np.empty((size, size))
     cdef const double* lower = arrays.borrow(sums, stride * size)
-    cdef const double* g = arrays.borrow(gain, size)
+    cdef const double* g = arrays.borrow(scale, size)
     cdef double* out = arrays.borrow(result, 0)
     with nogil:
         for top in range(0, size, 8):  # a cache line of each row above at a time
