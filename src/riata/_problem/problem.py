@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from math import log2
 from typing import Any
 
 import numpy as np
@@ -139,8 +138,7 @@ def build_problem(data: Data, settings: Settings, spare_memory: float = 0.0) -> 
 
 def amplification_of(design: Design) -> float:
     """The errors of a sum over the rows add at random. Dense sums are split into many parts."""
-    n = design.shape[0]
-    return 1 + log2(n) / 2 + n**0.5 / (6 if design.is_sparse else 100)
+    return 1 + design.shape[0] ** 0.5 / (4 if design.is_sparse else 100)
 
 
 def target_products(problem: Problem) -> tuple[Floats, float]:

@@ -52,7 +52,7 @@ cdef class Certificate(Arena):
     cdef double error_of(self, double inflation) noexcept nogil
     cdef Py_ssize_t classify(self, double limit, double inflation) except -1 nogil
     cdef bint has_slack(self, const Block* block, double error) noexcept nogil
-    cdef double allowance(self, double inflation, bint dependent) noexcept nogil
+    cdef double allowance(self, double inflation, bint may_be_flat) noexcept nogil
     cdef double budget(self, double tol) noexcept nogil
     cdef bint is_settled(self) noexcept nogil
     cdef int conclude(self, double tol, double allowance, int failure) noexcept nogil

@@ -218,10 +218,10 @@ cdef class Certificate(Arena):
                     return False
         return error > 0
 
-    cdef double allowance(self, double inflation, bint dependent) noexcept nogil:
+    cdef double allowance(self, double inflation, bint may_be_flat) noexcept nogil:
         """What rounding adds to the gap, by the last `classify`.
 
-        Moving theta does nothing along `dependent` weak columns, where only their penalty can fall.
+        If the loss `may_be_flat` along weak columns, all of their penalty might yet be saved.
         """
         cdef double error = self.error_of(inflation), shrinkage = error * self.rounding.shrinkage
         cdef double gap = self.gap if self.is_available() else 0
@@ -236,7 +236,7 @@ cdef class Certificate(Arena):
         else:
             penalty += self.loss_value / 2
         return (sqrt_error * (sqrt_error + 2 * sqrt(gap)) + 2 * shrinkage * penalty
-                + dependent * weak_penalty + SERIES_ERROR * gap
+                + may_be_flat * weak_penalty + SERIES_ERROR * gap
                 + self.source.relative_error * fabs(self.objective)
                 + self.source.squared * self.source.has_dual * self.source.amplification
                 * DBL_EPSILON * self.magnitude ** 2)
@@ -406,8 +406,7 @@ cdef class Point(Variables):
         proof.bound(arrays.borrow(eta, 0), arrays.borrow(dual, 0), loss_value, objective, 1)
         proof.gap, proof.objective = proof.gap + excess, objective + excess
         cdef Py_ssize_t b, n_weak = proof.classify(0 if is_factored else 1e-4, inflation)
-        cdef double allowance = proof.allowance(inflation, loss.outputs_interact
-                                                and not is_factored)
+        cdef double allowance = proof.allowance(inflation, not (loss.quadratic or is_factored))
         if is_factored:
             allowance += decrement * (decrement + 2 * sqrt(proof.gap if alpha else 0))
         cdef int status = proof.conclude(tol, allowance, STALLED)

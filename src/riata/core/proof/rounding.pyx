@@ -155,9 +155,10 @@ cdef class Proof:
         if alpha:
             outside = self.screen.shrinkage(error, alpha - min(highest, alpha)) / alpha
         self.certificate.rounding.shrinkage += outside / (error or 1)
-        # Between outputs that interact, a shift of them all is a dependence too.
-        return self.certificate.allowance(inflation, dependent
-                                          or self.certificate.loss.outputs_interact)
+        # A curved loss may be flat along independent columns too: where their rows have no
+        # curvature, or where all the classes shift.
+        return self.certificate.allowance(inflation,
+                                          dependent or not self.certificate.loss.quadratic)
 
     cdef double quick_allowance(self) except -1 nogil:
         """For a report on a fit that is still under way."""
