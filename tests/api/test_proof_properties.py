@@ -21,6 +21,7 @@ HARD_SEEDS = [
     *[20550, 20865, 22111],  # wide fits to columns in far apart units
     *[23022, 23282],  # rows without curvature
     *[23523, 23886],  # a weak L2 term along a null space that is known only roughly
+    *[24035, 24331],  # the shortest of the fits that interpolate
 ]
 FAMILIES = [
     *["gaussian"] * 4,

@@ -323,7 +323,9 @@ class OrthogonalNewton:
             rest = point.prox(0, np.zeros(len(point.column)), np.ones(len(point.column)))
             rest[point.column < 0] = coef[: np.count_nonzero(point.column < 0), -1]
             start = point.prox(0, coef[point.output, point.column], np.ones(len(rest)))
-            if not restriction.objective(alpha, start) <= restriction.objective(alpha, rest):
+            is_better = restriction.objective(alpha, start) <= restriction.objective(alpha, rest)
+            # Plain least squares takes one step from anywhere, and keeps its start's rounding.
+            if not is_better or (alpha == 0 and restriction.loss.is_quadratic):
                 start = rest
             w, dual, summary = restriction.minimise(alpha, start, self.null_loss)
             coef[point.output, point.column] = w

@@ -123,15 +123,14 @@ class PathRunner:
         after = np.array([shortest(w, space, weight, lower, upper) for w in before])
         shorter = coef.copy()
         shorter[:, columns] = after
-        rise = alpha / 2 * ((after**2 - before**2) @ weight).sum()
-        if problem.rows is None:  # no rows bore out the null space, so the loss may rise along it
+        if problem.rows is None:  # no rows bore out the null space, so the loss may change along it
             loss = problem.make_loss()
-            rise += loss.value(shorter) - loss.value(coef)
+            change = abs(loss.value(shorter) - loss.value(coef))
             allowed = problem.settings.tol * abs(fit.summary[0, OBJECTIVE]) / 2
-            if rise > allowed + GRAM_ROUNDING * self.backend.null_loss:
+            if change > allowed + GRAM_ROUNDING * self.backend.null_loss:
                 return fit
-            fit.summary[0, GAP] += max(rise, 0)
-        fit.summary[0, OBJECTIVE] += rise
+            fit.summary[0, GAP] += change
+        fit.summary[0, OBJECTIVE] += alpha / 2 * ((after**2 - before**2) @ weight).sum()
         intercept = fit.intercept - (after - before) @ problem.means[columns]
         return Fits.of_dense(shorter.reshape(1, -1), intercept, fit.summary)
 
