@@ -19,7 +19,8 @@ HARD_SEEDS = [
     20284,  # the rounding of sparse sums
     20729,  # a stream's false null vector
     *[20550, 20865, 22111],  # wide fits to columns in far apart units
-    *[23022, 23282],  # rows without curvature
+    *[26568, 26627],  # classes whose groups hold dependent columns
+    *[23022, 23282, 26212],  # rows without curvature
     *[23523, 23886],  # a weak L2 term along a null space that is known only roughly
     *[24035, 24331],  # the shortest of the fits that interpolate
 ]

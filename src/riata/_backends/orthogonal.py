@@ -79,8 +79,11 @@ def newton_direction(
     """
     # In these coordinates R's dependent columns are exactly 0, so they see the penalty alone.
     others = np.delete(np.eye(len(slope)), shifts.argmax(axis=1), axis=0)
-    # A column that the penalty outweighs is a late pivot, or it would swamp every null vector.
-    factor = PivotedQR(R @ others.T, n_rows, others @ abs(hessian.diagonal()))
+    factor = PivotedQR(R @ others.T, n_rows)
+    if factor.rank < len(others):
+        # A column that the penalty outweighs is best a late pivot, or it swamps every null vector.
+        weighted = PivotedQR(R @ others.T, n_rows, others @ abs(hessian.diagonal()))
+        factor = weighted if weighted.rank >= factor.rank else factor
     change = np.vstack([np.eye(len(others))[factor.basic], factor.null_basis()]) / factor.norms
     change = np.vstack([change @ others, shifts]).T
     images = R @ change
@@ -181,16 +184,17 @@ class Restriction:
             dual = residual - np.sum(list(changes), axis=0)[0]
 
             length = np.linalg.norm(R, axis=0)
-            rounding = 4 * EPSILON * (length @ abs(end) + noise / EPSILON / 16)
+            rounding = 4 * EPSILON * (length @ abs(w) + noise / EPSILON / 16)
             decrement = float(np.linalg.norm(target - rest))
             highest = objective + rounding * (np.sqrt(2 * abs(loss)) + rounding)
             share = 1.0
             while share > EPSILON and not self.objective(alpha, w + share * (end - w)) <= highest:
                 share /= 2
-            self.loss.adapt_damping(share)
+            was_damped = self.loss.adapt_damping(share)  # then a short step proves nothing
             w = end if share == 1 else w + share * (end - w)
             is_stuck = last_decrement / 2 < decrement < 10 * rounding or share <= EPSILON
-            if is_stuck or (share == 1 and decrement**2 <= 1e-20 * objective):
+            is_exact = share == 1 and decrement**2 <= 1e-20 * objective
+            if (is_stuck or is_exact) and not was_damped:
                 break
             last_decrement = decrement
         arguments: Any = dict(null_loss=null_loss, tol=self.settings.tol, decrement=decrement)

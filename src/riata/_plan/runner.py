@@ -83,8 +83,10 @@ class PathRunner:
             try:
                 if may_go_on and self._fall_back(coef, fit.intercept[0]):
                     better = self.backend.advance(self.alphas, k, k + 1, sys.maxsize)[0]
-                    is_proved = better.summary[0, STATUS] == Status.CONVERGED
-                    return better if is_proved else self._settle(better, k)
+                    if better.summary[0, STATUS] != Status.CONVERGED:
+                        better = self._settle(better, k)
+                    is_comparable = earlier.problem.has_rows_in_memory
+                    return _lower(better, fit) if is_comparable else better
             except TooLarge:
                 self.backend = earlier
         if status == Status.DEPENDENT:
@@ -201,6 +203,15 @@ class PathRunner:
             problem.design.n_rounds if problem.design else 0,
         )
         return fit, [status]
+
+
+def _lower(later: Fits, earlier: Fits) -> Fits:
+    """The later fit, unless it too is unproved, and has the higher objective."""
+    summary = later.summary[0]
+    if summary[STATUS] == Status.CONVERGED or summary[OBJECTIVE] <= earlier.summary[0, OBJECTIVE]:
+        return later
+    earlier.summary[0, [GAP, STATUS]] = summary[[GAP, STATUS]]  # its bound holds for a lower point
+    return earlier
 
 
 def run_one(problem: Problem, alpha: float) -> Fit:

@@ -45,7 +45,10 @@ cdef class Loss(Arena):
         return self.quadratic
 
     def adapt_damping(self, double length):
+        """`damp`, and tell whether that lessened the damping."""
+        cdef double before = self.damping
         self.damp(length)
+        return self.damping < before
 
     def first_guess(self):
         return self.start(0)

@@ -44,7 +44,7 @@ cdef class RowProducts(Arena):
         self.width, self.n_parts = self.n_columns + len(tail), len(sums)
         if isinstance(X, np.ndarray):
             self.single, self.by_column = X.itemsize == 4, X.flags.f_contiguous
-            self.values = self.address(X, X.nbytes)
+            self.values = self.address(X, X.size * (4 if self.single else 8))
         else:
             self.sparse = X
         self.origin = self.borrow(origin, self.n_columns)

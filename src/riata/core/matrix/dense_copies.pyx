@@ -291,7 +291,7 @@ def compress(X, origin, Py_ssize_t most_entries, Monitor monitor):
     n_lines, length = X.shape[::-1] if by_column else X.shape
     data, indices = np.empty(most_entries + length), np.empty(most_entries + length, np.int32)
     indptr = np.zeros(n_lines + 1, np.intp)
-    cdef const void* source = arrays.address(X, X.nbytes)
+    cdef const void* source = arrays.address(X, X.size * (4 if single else 8))
     cdef const double* origins = arrays.borrow(origin, X.shape[1])
     cdef double* values = arrays.borrow(data, 0)
     cdef int* places = <int*>arrays.address(indices, 0)

@@ -56,7 +56,7 @@ cdef Lines lines_of(Arena arrays, A, origin, shift, scale):
     for i, (vector, size) in enumerate([(origin, count), (shift, length), (scale, length)]):
         vectors[i] = arrays.address(np.full(size, vector, A.dtype), 0)
     return Lines(count, length, not A.flags.c_contiguous, A.itemsize == 4,
-                 arrays.address(A, A.nbytes), vectors[0], vectors[1], vectors[2])
+                 arrays.address(A, A.size * max(A.itemsize, 4)), vectors[0], vectors[1], vectors[2])
 
 
 def low_precision_sums(A, origin, shift, scale, tail, Py_ssize_t first, Py_ssize_t stop,
