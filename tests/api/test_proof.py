@@ -268,3 +268,25 @@ def test_a_direct_ridge_over_the_budget_says_what_it_needs():
     X = sp.eye_array(10_000, format="csr")
     with pytest.raises(MemoryError, match=r"2\.4 GB.*cross-validate"):
         riata.RidgeCV().fit(X, np.arange(10_000))
+
+
+def test_a_false_dependence_is_not_certified_where_no_orthogonal_factor_fits():
+    rng = np.random.default_rng(0)
+    start, z = 1.7e9 + 3e8 * rng.random(5000), rng.standard_normal(5000)
+    X, y = np.c_[start, start + 1e-3 * z], 1e-2 * z + rng.standard_normal(5000)
+    best = riata.solve(X, y, 1e-12, l1_ratio=0)
+    with pytest.warns(riata.ConvergenceWarning):
+        fit = riata.solve(X, y, 1e-12, l1_ratio=0, memory_budget=10_000)
+    assert best.converged
+    assert fit.objective - best.objective <= fit.gap
+
+
+@pytest.mark.parametrize("n", [3000, 300_000])
+def test_whole_one_hot_sets_are_proved_without_an_orthogonal_factor(n):
+    rng = np.random.default_rng(0)
+    X = sp.hstack([sp.eye_array(k, format="csr")[rng.zipf(1.3, n) % k] for k in (50, 100, 7)])
+    y = X @ rng.standard_normal(157) + rng.standard_normal(n)
+    fit = riata.solve(X, y, 0, memory_budget=1e7)
+    assert fit.converged
+    assert_allclose(X.T @ (y - fit.predict(X)) / n, 0, atol=1e-10)
+    assert_allclose(np.add.reduceat(fit.coef, [0, 50, 150]), 0, atol=1e-8)  # the shortest

@@ -48,5 +48,6 @@ def null_space_of(
 ) -> NullSpace | None:
     """Without the intercept, and entries below `least`: small units would magnify those."""
     basis = np.where(abs(basis) > least, basis, 0)
-    used = basis.any(axis=0) & (columns >= 0)
-    return NullSpace(columns[used], norms[used], basis[:, used]) if used.any() else None
+    used = np.flatnonzero(basis.any(axis=0) & (columns >= 0))
+    used = used[columns[used].argsort()]
+    return NullSpace(columns[used], norms[used], basis[:, used]) if len(used) else None

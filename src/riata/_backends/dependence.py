@@ -5,6 +5,7 @@ from scipy.linalg import lstsq, null_space
 
 from .._inputs.arrays import Floats
 from .._problem.data import Data
+from .._problem.problem import amplification_of
 from .protocol import NullSpace
 
 DEPENDENT_BELOW = 1e-13  # of a combination's terms: about where `numpy.linalg.lstsq` draws the line
@@ -18,7 +19,8 @@ def is_null(space: NullSpace, data: Data, means: Floats) -> bool:
     means = means[space.columns]
     images = (X - means) @ vectors if type(X) is np.ndarray else X @ vectors - means @ vectors
     lengths = np.sqrt(data.weight @ images**2)
-    return bool((lengths <= DEPENDENT_BELOW * abs(space.basis).sum(axis=1)).all())
+    least = max(DEPENDENT_BELOW, 1e-14 * amplification_of(data.design))  # the vectors' own error
+    return bool((lengths <= least * abs(space.basis).sum(axis=1)).all())
 
 
 def shortest(w: Floats, space: NullSpace, weight: Floats, lower: Floats, upper: Floats) -> Floats:

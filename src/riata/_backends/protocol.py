@@ -95,7 +95,7 @@ class Backend(Protocol):
 
 
 class NullSpace(NamedTuple):
-    """Each row of `basis` combines these `columns` of X, centred and over their `norms`, to 0."""
+    """Each row of `basis` combines these rising `columns`, centred and over their `norms`, to 0."""
 
     columns: np.ndarray
     norms: Floats

@@ -120,7 +120,7 @@ class Design:
         return Design.of(self.values.T, to_multiply=True)
 
     def take(self, rows: np.ndarray | None, columns: np.ndarray | None) -> Any:
-        """A part of X to multiply with. None stands for all."""
+        """A part of X to multiply with. `columns` must rise, and None stands for all."""
         X, (n, p) = self.values, self.shape
         if columns is not None and len(columns) == p:
             columns = None

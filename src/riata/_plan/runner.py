@@ -78,7 +78,11 @@ class PathRunner:
         coef, earlier = fit.dense(self.problem.schema.coef_shape)[0], self.backend
         space = self.backend.null_space() if status == Status.DEPENDENT else None
         has_run_out = status == Status.OUT_OF_ITERATIONS and settings.max_iter >= Settings.max_iter
-        if has_run_out or status in (Status.IMPRECISE, Status.STALLED) or not self._is_null(space):
+        if not self._is_null(space):  # the proof rested on it, and only a loss of 0 is a bound now
+            status, space = Status.IMPRECISE, None
+            gap = np.maximum(fit.summary[0, GAP], fit.summary[0, OBJECTIVE])
+            fit.summary[0, [GAP, STATUS]] = gap, status
+        if has_run_out or status in (Status.IMPRECISE, Status.STALLED):
             may_go_on = settings.max_iter and not settings.batch_size
             try:
                 if may_go_on and self._fall_back(coef, fit.intercept[0]):
