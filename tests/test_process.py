@@ -11,7 +11,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from reference import simulate
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import riata
 from riata.core import usable_builds
@@ -46,6 +46,7 @@ except KeyboardInterrupt:
     assert printed == ["interrupted", "True"]
 
 
+@threadpool_limits.wrap(2)
 def test_threads_share_a_design_and_leave_blas_as_it_was():
     X, y, _ = simulate(n=100, p=2000)
     design, before = riata.Design(X), threadpool_info()
