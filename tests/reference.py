@@ -1,4 +1,4 @@
-"""An independent statement of the problem in NumPy, and small inputs to pose it on."""
+"""An independent statement of the problem in NumPy, and small inputs to try it on."""
 
 import os
 import shutil

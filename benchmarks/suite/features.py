@@ -56,7 +56,7 @@ MODELS = {
 }
 
 
-class Drafts:
+class LowPrecision:
     """Lone fits whose cost is a Gram matrix."""
 
     params = ("float32", "float64")

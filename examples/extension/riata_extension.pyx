@@ -68,7 +68,7 @@ class SoftAbsolute(riata.Family):
 
 
 cdef class Lopsided(Penalty):
-    """The lasso with negative coefficients twice as dear. Use as `penalty=Lopsided`."""
+    """The lasso with negative coefficients penalised twice as much. Use as `penalty=Lopsided`."""
 
     cdef double value(self, const Block* block, const double* w) noexcept nogil:
         return self.alpha * block.l1 * max(w[0], -2 * w[0])

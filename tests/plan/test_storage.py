@@ -31,10 +31,10 @@ def both_ways(monkeypatch):
     def run(job):
         made, compress = [], storage.compress
         monkeypatch.setattr(storage, "compress", lambda *a: made.append(compress(*a)) or made[-1])
-        thin = job()
+        copied = job()
         assert made and None not in made
         monkeypatch.setattr(storage, "_sparse_copy", lambda *_: None)
-        return thin, job()
+        return copied, job()
 
     return run
 
@@ -119,8 +119,8 @@ def test_a_huge_commonest_value_on_rows_without_weight_costs_no_digits(both_ways
     kept = np.arange(len(y)) % 7 == 0
     X[:, -1] = np.where(kept, X[:, -1], 1e17)
     options = {"update": update, **TIGHT}
-    thin, _ = both_ways(lambda: riata.path(X, y, 5, 0.01, sample_weight=kept, **options))
-    assert_same_path(thin, riata.path(X[kept], y[kept], 5, 0.01, **options))
+    copied, _ = both_ways(lambda: riata.path(X, y, 5, 0.01, sample_weight=kept, **options))
+    assert_same_path(copied, riata.path(X[kept], y[kept], 5, 0.01, **options))
 
 
 def test_a_sample_that_misleads_leaves_x_dense():
